@@ -1,0 +1,38 @@
+/* The compiler's C API: `graph` dialect text in, a module for the runtime out. */
+#ifndef EDGEWISE_JIT_H
+#define EDGEWISE_JIT_H
+
+#include "edgewise/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ew_lowering {
+  EW_LOWERING_FUSED,     /**< Reordered, fused, vectorised and threaded. */
+  EW_LOWERING_REFERENCE, /**< One plain loop nest for each op: the oracle. */
+  EW_LOWERING_SPARSIFIER /**< Weighted sums through upstream's sparsifier, the rest fused. */
+} ew_lowering;
+
+/** Zero-initialise it, then set `size`. Later releases only append members. */
+typedef struct ew_compile_options {
+  size_t size; /**< sizeof(ew_compile_options) */
+  ew_lowering lowering;
+  /** The file name in diagnostics; NULL for "<source>". */
+  const char *source_name;
+  /** An LLVM CPU name, such as "x86-64-v3"; NULL for this machine's. */
+  const char *cpu;
+  /** Gets each reordering and fusion decision as "file:line:column: text", on the calling thread. */
+  void (*on_remark)(void *user, const char *remark);
+  void *user;
+} ew_compile_options;
+
+/** Compiles `length` bytes of IR. Every public function becomes one of the module's. `options` may
+ *  be NULL. Thread-safe. On EW_COMPILE_ERROR the message holds the located diagnostics. */
+EW_API ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options,
+                            ew_module **out);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

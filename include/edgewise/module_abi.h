@@ -1,0 +1,167 @@
+/* The one contract between generated code and the runtime.
+ *
+ * Every field is 8 bytes wide, so the compiler lays these structs out as arrays of words. Within a
+ * format version, `ew_host` only grows at its end and nothing else changes. */
+#ifndef EDGEWISE_MODULE_ABI_H
+#define EDGEWISE_MODULE_ABI_H
+
+#include <dlpack/dlpack.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define EW_MODULE_VERSION 1
+/** The `ew_module_info` that a compiled shared library exports. */
+#define EW_MODULE_SYMBOL "ew_compiled_module"
+/** Readable zero ids after every per-edge graph array, so that prefetching needs no bounds test. */
+#define EW_INDEX_PADDING 64
+/** Scratch, workspace and runtime-owned results are aligned to this many bytes. */
+#define EW_ALIGNMENT 64
+
+typedef struct ew_graph ew_graph;
+typedef struct ew_host ew_host;
+
+/** A dense row-major tensor or, with `rows` 0, a `const ew_graph *`. The type gives the rest of the
+ *  shape. `rows` is the dynamic first axis, and 1 for a tensor without one. */
+typedef struct ew_buffer {
+  void *data;
+  int64_t rows;
+} ew_buffer;
+
+enum ew_count { EW_COUNT_SOURCES, EW_COUNT_DESTINATIONS, EW_COUNT_EDGES, EW_COUNT_ORIGIN_EDGES };
+
+/** A graph's arrays. Offsets are int64; the others have the graph's id type. */
+enum ew_array {
+  EW_ARRAY_SOURCES,      /**< By edge id. */
+  EW_ARRAY_DESTINATIONS, /**< By edge id. */
+  EW_ARRAY_ORIGINS,      /**< By edge id: its id in the graph that it was selected from. */
+  EW_ARRAY_CSC_OFFSETS,  /**< Destinations + 1 entries. */
+  EW_ARRAY_CSC_SOURCES,  /**< By destination, then by ascending edge id. */
+  EW_ARRAY_CSC_EDGE_IDS  /**< In the same order. */
+};
+
+/** How `derive_graph` makes one graph from another. A selection keeps both node sets, orders its
+ *  edges by their id in the parent, and records those ids as its origins. */
+enum ew_derivation {
+  EW_DERIVE_REVERSE,    /**< Same edge ids, ends swapped. */
+  EW_DERIVE_SELF_LOOPS, /**< One more edge per node, after the others. */
+  EW_SELECT_IN_EDGES,   /**< Edges into the set of nodes `first`. */
+  EW_SELECT_OUT_EDGES,  /**< Edges out of the set of nodes `first`. */
+  EW_SELECT_EDGE_IDS,   /**< The edges `first`; a repeated id is selected again. */
+  EW_SELECT_PAIRS       /**< For each (`first`, `second`), the lowest edge id that joins them. */
+};
+
+enum ew_traversal {
+  /** One call, on the calling thread. */
+  EW_TRAVERSE_ONCE,
+  /** Rows [0, count) in blocks of `block_rows`. */
+  EW_TRAVERSE_ROWS,
+  /** Edge ids [0, count) in blocks of `block_edges`. */
+  EW_TRAVERSE_EDGES,
+  /** The graph's destinations with their in-edges, as CSC positions; see `ew_block`. */
+  EW_TRAVERSE_CSC
+};
+
+/** One call's share of a kernel.
+ *
+ *  Under EW_TRAVERSE_CSC, phase 0 runs consecutive whole rows: at most `block_rows` of them with at
+ *  most `block_edges` edges together, or a single row of up to `segment_edges` edges. A longer row
+ *  is cut every `segment_edges` edges and runs in phases 1 to 2 * `sweeps` + 1, each finished before
+ *  the next starts:
+ *   - an odd phase is one call for the row, with all its edges. `partials` points to the
+ *     `num_partials` records of its segments, in order;
+ *   - an even phase is one call for each segment. `partials` points to that segment's record.
+ *  A cut row has `row_scratch` of its own, with `row_capacity` 1, which lasts through its phases. */
+typedef struct ew_block {
+  int64_t phase;
+  int64_t row_begin, row_end;
+  int64_t edge_begin, edge_end;
+  int64_t row_capacity; /**< `block_rows` in phase 0. */
+  int64_t num_partials;
+  void *row_scratch;  /**< `row_capacity` * `row_bytes` bytes. */
+  void *edge_scratch; /**< `segment_edges` * `edge_bytes` + EW_ALIGNMENT bytes, for this call. */
+  void *partials;     /**< Records of `partial_bytes` bytes. */
+} ew_block;
+
+typedef struct ew_kernel {
+  void (*run)(const ew_buffer *buffers, const ew_block *block);
+  int64_t traversal;
+  int64_t sweeps;
+  int64_t block_rows, block_edges, segment_edges; /**< `segment_edges` >= `block_edges`. */
+  int64_t row_bytes, edge_bytes, partial_bytes;
+} ew_kernel;
+
+/** The runtime, as generated code sees it. After a failure the call's status is set and every later
+ *  function does nothing and returns zero, so generated code needs no branches. Pointers that these
+ *  functions return are the runtime's, and last until the call ends. */
+struct ew_host {
+  int64_t size; /**< sizeof(ew_host) in the runtime. */
+  DLDevice device;
+  void *stream;
+
+  /** Fails with "<rule>: expected <expected>, got <actual>" unless the two are equal. */
+  void (*require_equal)(ew_host *, int64_t actual, int64_t expected, const char *rule);
+  /** Workspace. Release hands it back for later allocations in the same call. */
+  void *(*allocate)(ew_host *, int64_t rows, int64_t row_bytes);
+  void (*release)(ew_host *, void *data);
+  /** The memory of result `index`, asked for once. `rows` is 1 without a dynamic axis. */
+  void *(*result)(ew_host *, int64_t index, int64_t rows);
+  void (*copy)(ew_host *, void *to, const void *from, int64_t rows, int64_t row_bytes);
+
+  /** The parallel loop. `graph` serves EW_TRAVERSE_CSC, and `count` the other traversals. */
+  void (*launch)(ew_host *, const ew_kernel *, const ew_buffer *buffers, const ew_graph *graph,
+                 int64_t count);
+  /** Row-major c[m, n] = a[m, k] b[k, n], or with b[n, k] if `transpose_b`; `bits` is 32 or 64. */
+  void (*matmul)(ew_host *, int64_t bits, int64_t m, int64_t n, int64_t k, const void *a,
+                 const void *b, int64_t transpose_b, void *c);
+
+  /** `what` is an `ew_count`. A graph that is no selection is its own origin. */
+  int64_t (*graph_count)(ew_host *, const ew_graph *, int64_t what);
+  /** `what` is an `ew_array`, built on first use and kept. */
+  const void *(*graph_array)(ew_host *, const ew_graph *, int64_t what);
+  /** Checks and copies `edges` pairs of ids that are `bits` wide. */
+  const ew_graph *(*graph_from_coo)(ew_host *, int64_t bits, const void *sources,
+                                    const void *destinations, int64_t edges, int64_t num_sources,
+                                    int64_t num_destinations);
+  /** `how` is an `ew_derivation`. `first` and `second` hold `count` unchecked ids of the graph's id
+   *  type, or are null where `how` does not use them. */
+  const ew_graph *(*derive_graph)(ew_host *, const ew_graph *, int64_t how, const void *first,
+                                  const void *second, int64_t count);
+};
+
+enum ew_kind { EW_KIND_TENSOR, EW_KIND_GRAPH };
+/** A first axis whose length is known only at the call. */
+#define EW_DYNAMIC (-1)
+
+/** An argument or a result. A graph has its id type, and rank 0. */
+typedef struct ew_type_info {
+  int64_t kind;
+  int64_t dtype_code, dtype_bits; /**< As in DLDataType; booleans are kDLBool, 8 bits. */
+  int64_t rank;
+  const int64_t *shape;
+} ew_type_info;
+
+typedef struct ew_function_info {
+  const char *name;
+  void (*entry)(ew_host *, const ew_buffer *arguments);
+  int64_t num_arguments;
+  const ew_type_info *arguments;
+  int64_t num_results;
+  const ew_type_info *results; /**< All tensors. */
+} ew_function_info;
+
+typedef struct ew_module_info {
+  int64_t version;   /**< First in every version. */
+  int64_t host_size; /**< sizeof(ew_host) in the compiler. */
+  /** The instruction sets that the code may use, by LLVM's names, joined by commas. */
+  const char *cpu_features;
+  int64_t num_functions;
+  const ew_function_info *functions;
+} ew_module_info;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
