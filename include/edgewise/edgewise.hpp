@@ -1,0 +1,333 @@
+// Owning C++20 wrappers of the C API. Every failure throws `edgewise::Error`. Only a program that
+// calls `Module::compile` needs the compiler's library; any other links the runtime alone.
+#ifndef EDGEWISE_EDGEWISE_HPP
+#define EDGEWISE_EDGEWISE_HPP
+
+#include "edgewise/jit.h"
+#include "edgewise/runtime.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace edgewise {
+
+class Error : public std::runtime_error {
+public:
+  Error(ew_code code, const std::string &message) : std::runtime_error(message), errorCode(code) {}
+  ew_code code() const { return errorCode; }
+
+private:
+  ew_code errorCode;
+};
+
+namespace detail {
+template <auto release>
+struct Releaser {
+  template <typename Object>
+  void operator()(Object *object) const {
+    release(object);
+  }
+};
+template <typename Object, auto release>
+using Handle = std::unique_ptr<Object, Releaser<release>>;
+
+inline void releaseTensor(DLManagedTensorVersioned *tensor) {
+  if (tensor->deleter)
+    tensor->deleter(tensor);
+}
+
+/// -1 for a negative length and for overflow.
+inline int64_t countElements(std::span<const int64_t> shape) {
+  if (std::ranges::any_of(shape, [](int64_t length) { return length < 0; }))
+    return -1;
+  if (std::ranges::find(shape, 0) != shape.end())
+    return 0;
+  int64_t count = 1;
+  for (int64_t length : shape)
+    if (__builtin_mul_overflow(count, length, &count))
+      return -1;
+  return count;
+}
+} // namespace detail
+
+/// Releases a status of the C API, and throws unless it is success.
+inline void check(ew_status status) {
+  detail::Handle<ew_status_impl, ew_status_release> owner(status);
+  if (status)
+    throw Error(ew_status_code(status), ew_status_message(status));
+}
+
+template <typename Element>
+  requires std::is_arithmetic_v<Element> && (sizeof(Element) <= 8)
+constexpr DLDataType dtypeOf() {
+  uint8_t code = std::is_same_v<Element, bool>       ? kDLBool
+                 : std::is_floating_point_v<Element> ? kDLFloat
+                 : std::is_signed_v<Element>         ? kDLInt
+                                                     : kDLUInt;
+  return {code, sizeof(Element) * 8, 1};
+}
+
+/// A dense row-major `DLTensor` over elements that somebody else owns.
+class TensorView {
+public:
+  TensorView(const void *data, DLDataType dtype, std::vector<int64_t> shape)
+      : shape(std::move(shape)), tensor{const_cast<void *>(data),
+                                        {kDLCPU, 0},
+                                        int32_t(this->shape.size()),
+                                        dtype,
+                                        this->shape.data(),
+                                        nullptr,
+                                        0} {}
+  TensorView(const TensorView &other)
+      : TensorView(other.tensor.data, other.tensor.dtype, other.shape) {}
+  TensorView(TensorView &&) noexcept = default;
+  TensorView &operator=(const TensorView &other) { return *this = TensorView(other); }
+  TensorView &operator=(TensorView &&) noexcept = default;
+
+  operator const DLTensor &() const { return tensor; }
+
+private:
+  std::vector<int64_t> shape;
+  DLTensor tensor;
+};
+
+/// Views a span, vector or array as a tensor. Give `dtype` for f16 and bf16, held as 16-bit words.
+template <std::ranges::contiguous_range Range>
+TensorView view(const Range &elements, std::vector<int64_t> shape,
+                DLDataType dtype = dtypeOf<std::ranges::range_value_t<Range>>()) {
+  constexpr size_t elementBits = sizeof(std::ranges::range_value_t<Range>) * 8;
+  if (dtype.bits != elementBits)
+    throw Error(EW_WRONG_TYPE, "expected elements of " + std::to_string(dtype.bits) +
+                                   " bits, got " + std::to_string(elementBits));
+  int64_t count = detail::countElements(shape);
+  if (count < 0)
+    throw Error(EW_INVALID_ARGUMENT, "the shape has a negative length or too many elements");
+  if (count != std::ranges::ssize(elements))
+    throw Error(EW_INVALID_ARGUMENT, "the shape needs " + std::to_string(count) +
+                                         " elements, got " +
+                                         std::to_string(std::ranges::size(elements)));
+  return {std::ranges::data(elements), dtype, std::move(shape)};
+}
+
+/// Views the elements as a vector.
+template <std::ranges::contiguous_range Range>
+TensorView view(const Range &elements) {
+  return view(elements, {int64_t(std::ranges::size(elements))});
+}
+
+/// A result: a dense row-major tensor that owns its elements.
+class Tensor {
+public:
+  explicit Tensor(DLManagedTensorVersioned *owned) : handle(owned) {}
+
+  operator const DLTensor &() const { return handle->dl_tensor; }
+  DLDataType dtype() const { return handle->dl_tensor.dtype; }
+  std::span<const int64_t> shape() const {
+    return {handle->dl_tensor.shape, size_t(handle->dl_tensor.ndim)};
+  }
+  int64_t size() const { return detail::countElements(shape()); }
+
+  std::span<std::byte> bytes() const {
+    const DLTensor &tensor = handle->dl_tensor;
+    return {static_cast<std::byte *>(tensor.data) + tensor.byte_offset,
+            size_t(size()) * (dtype().bits / 8)};
+  }
+
+  /// Throws unless `Element` is the tensor's dtype.
+  template <typename Element>
+  std::span<Element> values() const {
+    constexpr DLDataType wanted = dtypeOf<std::remove_const_t<Element>>();
+    if (dtype().code != wanted.code || dtype().bits != wanted.bits)
+      throw Error(EW_WRONG_TYPE, "the tensor's elements are not of the requested type");
+    return {reinterpret_cast<Element *>(bytes().data()), size_t(size())};
+  }
+
+  /// Hands the tensor to another DLPack user, who calls its deleter.
+  DLManagedTensorVersioned *release() { return handle.release(); }
+
+private:
+  detail::Handle<DLManagedTensorVersioned, detail::releaseTensor> handle;
+};
+
+/// An immutable graph, which any number of threads may use at once.
+class Graph {
+public:
+  /// Checks and copies two vectors of int32 or int64 ids.
+  Graph(const DLTensor &sources, const DLTensor &destinations, int64_t numSources,
+        int64_t numDestinations) {
+    ew_graph *graph = nullptr;
+    check(ew_graph_create(&sources, &destinations, numSources, numDestinations, &graph));
+    handle.reset(graph);
+  }
+
+  int64_t numSources() const { return ew_graph_num_sources(get()); }
+  int64_t numDestinations() const { return ew_graph_num_destinations(get()); }
+  int64_t numEdges() const { return ew_graph_num_edges(get()); }
+
+  /// Read-only views that last as long as the graph.
+  struct Compressed {
+    DLTensor offsets, neighbors, edgeIds;
+  };
+  /// Builds a format now, where a call would build it on first use.
+  Compressed compress(ew_format format) const {
+    Compressed arrays{};
+    check(ew_graph_compress(get(), format, &arrays.offsets, &arrays.neighbors, &arrays.edgeIds));
+    return arrays;
+  }
+
+  const ew_graph *get() const { return handle.get(); }
+
+private:
+  detail::Handle<ew_graph, ew_graph_release> handle;
+};
+
+/// Refers to a graph or a tensor, which must outlive it.
+struct Argument : ew_argument {
+  Argument(const Graph &value) : ew_argument{nullptr, value.get()} {}
+  Argument(const DLTensor &value) : ew_argument{&value, nullptr} {}
+  Argument(const TensorView &value) : Argument(static_cast<const DLTensor &>(value)) {}
+  Argument(const Tensor &value) : Argument(static_cast<const DLTensor &>(value)) {}
+};
+
+struct CompileOptions {
+  ew_lowering lowering = EW_LOWERING_FUSED;
+  /// The file name in diagnostics.
+  std::string sourceName = "<source>";
+  /// An LLVM CPU name; empty for this machine's.
+  std::string cpu = {};
+  /// Gets each reordering and fusion decision.
+  std::function<void(std::string_view remark)> onRemark = {};
+};
+
+/// Compiled functions, which any number of threads may call, each with its own context.
+class Module {
+public:
+  explicit Module(ew_module *owned) : handle(owned) {}
+
+  /// Loads a shared library that edgewise-compile wrote. That runs its code: trust the file.
+  static Module load(const std::filesystem::path &path) {
+    ew_module *loaded = nullptr;
+    check(ew_module_load(path.c_str(), &loaded));
+    return Module(loaded);
+  }
+
+  /// Wraps code that is linked into the program.
+  static Module wrap(const ew_module_info &info) {
+    ew_module *wrapped = nullptr;
+    check(ew_module_wrap(&info, nullptr, nullptr, &wrapped));
+    return Module(wrapped);
+  }
+
+  static Module compile(std::string_view text, const CompileOptions &options = {}) {
+    // An exception must not unwind through the compiler, so it waits here.
+    struct Listener {
+      const CompileOptions &options;
+      std::exception_ptr thrown;
+    } listener{options, nullptr};
+    ew_compile_options raw{};
+    raw.size = sizeof(raw);
+    raw.lowering = options.lowering;
+    raw.source_name = options.sourceName.c_str();
+    raw.cpu = options.cpu.empty() ? nullptr : options.cpu.c_str();
+    raw.user = &listener;
+    if (options.onRemark)
+      raw.on_remark = [](void *user, const char *remark) {
+        Listener &self = *static_cast<Listener *>(user);
+        try {
+          if (!self.thrown)
+            self.options.onRemark(remark);
+        } catch (...) {
+          self.thrown = std::current_exception();
+        }
+      };
+    ew_module *compiled = nullptr;
+    check(ew_compile(text.empty() ? "" : text.data(), text.size(), &raw, &compiled));
+    Module owner(compiled);
+    if (listener.thrown)
+      std::rethrow_exception(listener.thrown);
+    return owner;
+  }
+
+  /// Functions are valid as long as the module.
+  std::span<const ew_function_info> functions() const {
+    const ew_module_info *info = ew_module_describe(get());
+    return info ? std::span(info->functions, info->num_functions)
+                : std::span<const ew_function_info>();
+  }
+  const ew_function_info &function(const std::string &name) const { return find(name.c_str()); }
+  /// The module's only function.
+  const ew_function_info &function() const { return find(nullptr); }
+
+  const ew_module *get() const { return handle.get(); }
+
+private:
+  const ew_function_info &find(const char *name) const {
+    const ew_function_info *found = nullptr;
+    check(ew_module_find(get(), name, &found));
+    return *found;
+  }
+
+  detail::Handle<ew_module, ew_module_release> handle;
+};
+
+/// A workspace that calls reuse, and their settings. One thread uses it at a time.
+class Context {
+public:
+  Context() {
+    ew_context *context = nullptr;
+    check(ew_context_create(&context));
+    handle.reset(context);
+  }
+
+  /// 0, the default, follows OpenMP's thread count.
+  void setThreads(int32_t threads) { check(ew_context_set_threads(get(), threads)); }
+  int64_t workspaceBytes() const { return ew_context_workspace_bytes(get()); }
+
+  std::vector<Tensor> call(const ew_function_info &function,
+                           std::span<const ew_argument> arguments) {
+    std::vector<DLManagedTensorVersioned *> made(function.num_results);
+    std::vector<Tensor> results;
+    results.reserve(made.size()); // Nothing may throw once the results exist.
+    check(ew_call(get(), &function, arguments.data(), arguments.size(), made.data(), made.size()));
+    for (DLManagedTensorVersioned *result : made)
+      results.emplace_back(result);
+    return results;
+  }
+  std::vector<Tensor> call(const ew_function_info &function,
+                           std::initializer_list<Argument> arguments) {
+    return call(function, std::vector<ew_argument>(arguments.begin(), arguments.end()));
+  }
+
+  /// Writes to the caller's results, which must be dense and overlap nothing else in the call.
+  void callInto(const ew_function_info &function, std::span<const ew_argument> arguments,
+                std::span<const DLTensor> results) {
+    check(ew_call_into(get(), &function, arguments.data(), arguments.size(), results.data(),
+                       results.size()));
+  }
+  void callInto(const ew_function_info &function, std::initializer_list<Argument> arguments,
+                std::initializer_list<DLTensor> results) {
+    callInto(function, std::vector<ew_argument>(arguments.begin(), arguments.end()),
+             std::span(results));
+  }
+
+  ew_context *get() const { return handle.get(); }
+
+private:
+  detail::Handle<ew_context, ew_context_release> handle;
+};
+
+} // namespace edgewise
+
+#endif

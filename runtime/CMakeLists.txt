@@ -1,0 +1,23 @@
+add_library(edgewise_runtime SHARED
+  Call.cpp
+  Context.cpp
+  CpuFeatures.cpp
+  Graph.cpp
+  GraphApi.cpp
+  Host.cpp
+  Launch.cpp
+  Matmul.cpp
+  Memory.cpp
+  Module.cpp
+  Partition.cpp
+  Selection.cpp
+  SharedLibrary.cpp
+  Status.cpp
+  Tensor.cpp
+  Threads.cpp
+  Workspace.cpp)
+
+# PyTorch ships an OpenMP runtime with this soname, so a process gets one pool for both.
+target_link_libraries(edgewise_runtime
+  PUBLIC edgewise_headers
+  PRIVATE -l:libgomp.so.1 ${CMAKE_DL_LIBS})

@@ -1,0 +1,196 @@
+#include "Call.h"
+
+#include "Status.h"
+#include "Tensor.h"
+
+#include <utility>
+
+using namespace edgewise::runtime;
+
+static bool hasDynamicRows(const ew_type_info &type) {
+  return type.rank > 0 && type.shape[0] == EW_DYNAMIC;
+}
+
+/// An empty tensor's own pointer may be null, which generated code takes for a failure.
+static void *denseData(const DLTensor &tensor) {
+  alignas(EW_ALIGNMENT) static std::byte nothing[EW_ALIGNMENT];
+  return denseBytes(tensor) == 0 ? nothing : firstElement(tensor);
+}
+
+static void checkResult(const DLTensor &tensor, const ew_type_info &type, int64_t index) {
+  Label label{"result", index};
+  checkTensor(tensor, type, label);
+  if (!isDense(tensor))
+    fail(EW_INVALID_ARGUMENT, label, ": expected a dense row-major tensor with aligned elements");
+}
+
+static void requireDisjoint(const DLTensor &result, Label resultLabel, const DLTensor &other,
+                            Label otherLabel) {
+  int64_t resultBytes = denseBytes(result), otherBytes = denseBytes(other);
+  if (resultBytes == 0 || otherBytes == 0)
+    return;
+  auto resultBegin = reinterpret_cast<uintptr_t>(firstElement(result));
+  auto otherBegin = reinterpret_cast<uintptr_t>(firstElement(other));
+  if (resultBegin < otherBegin + otherBytes && otherBegin < resultBegin + resultBytes)
+    fail(EW_INVALID_ARGUMENT, resultLabel, " overlaps ", otherLabel);
+}
+
+Call::Call(ew_context &context, const ew_function_info &function)
+    : ew_host(hostTable), context(context), function(function) {
+  if (context.inCall.exchange(true, std::memory_order_acquire))
+    fail(EW_INVALID_ARGUMENT, "the context is already running a call; use one context for each");
+}
+
+Call::~Call() {
+  for (const ew_context::Result &made : context.results)
+    if (made.owned && made.owned->deleter)
+      made.owned->deleter(made.owned);
+  context.results.clear();
+  context.arguments.clear();
+  context.workspace.endCall();
+  context.inCall.store(false, std::memory_order_release);
+}
+
+ew_buffer Call::bindArgument(const ew_argument &argument, int64_t index) {
+  const ew_type_info &type = function.arguments[index];
+  Label label{"argument", index};
+  if (!argument.tensor == !argument.graph)
+    fail(EW_INVALID_ARGUMENT, label, ": expected either a tensor or a graph, got ",
+         argument.tensor ? "both" : "neither");
+  if (type.kind == EW_KIND_GRAPH) {
+    if (!argument.graph)
+      fail(EW_WRONG_TYPE, label, ": expected a graph, got a tensor");
+    if (argument.graph->idBits() != type.dtype_bits)
+      fail(EW_WRONG_TYPE, label, ": expected a graph with int", type.dtype_bits,
+           " ids, got one with int", argument.graph->idBits(), " ids");
+    return {const_cast<ew_graph *>(argument.graph), 0};
+  }
+  if (!argument.tensor)
+    fail(EW_WRONG_TYPE, label, ": expected a tensor, got a graph");
+
+  const DLTensor &tensor = *argument.tensor;
+  checkTensor(tensor, type, label);
+  int64_t rows = hasDynamicRows(type) ? tensor.shape[0] : 1;
+  if (isDense(tensor))
+    return {denseData(tensor), rows};
+  std::byte *dense = context.workspace.allocate(denseBytes(tensor));
+  copyToDense(tensor, dense);
+  return {dense, rows};
+}
+
+void Call::bindArguments(std::span<const ew_argument> arguments) {
+  for (int64_t index = 0; index < std::ssize(arguments); ++index)
+    context.arguments.push_back(bindArgument(arguments[index], index));
+}
+
+void Call::bindResults(std::span<const ew_argument> arguments, std::span<const DLTensor> results) {
+  for (int64_t index = 0; index < std::ssize(results); ++index) {
+    checkResult(results[index], function.results[index], index);
+    for (int64_t other = 0; other < index; ++other)
+      requireDisjoint(results[index], {"result", index}, results[other], {"result", other});
+    // An argument that is not dense has been copied, so writing over it does no harm.
+    for (int64_t other = 0; other < std::ssize(arguments); ++other)
+      if (const DLTensor *tensor = arguments[other].tensor; tensor && isDense(*tensor))
+        requireDisjoint(results[index], {"result", index}, *tensor, {"argument", other});
+  }
+  callersResults = results;
+}
+
+void Call::run() {
+  context.results.resize(function.num_results);
+  function.entry(this, context.arguments.data());
+  throwIfFailed(std::exchange(status, nullptr));
+  for (int64_t index = 0; index < function.num_results; ++index)
+    if (!context.results[index].requested)
+      fail(EW_BAD_MODULE, "'", function.name, "' did not make result ", index);
+}
+
+void Call::takeResults(DLManagedTensorVersioned **results) {
+  for (ew_context::Result &made : context.results)
+    *results++ = std::exchange(made.owned, nullptr);
+}
+
+const DLTensor &Call::allocateResult(int64_t index, int64_t rows) {
+  const ew_type_info &type = function.results[index];
+  std::vector<int64_t> &shape = context.resultShape;
+  shape.assign(type.shape, type.shape + type.rank);
+  if (hasDynamicRows(type))
+    shape[0] = rows;
+
+  DLManagedTensorVersioned *&owned = context.results[index].owned;
+  if (!context.allocate) {
+    owned = allocateTensor(dtypeOf(type), shape);
+    return owned->dl_tensor;
+  }
+  denseBytes(dtypeOf(type), shape); // The allocator need not guard against overflow.
+  DLManagedTensorVersioned *allocated = nullptr;
+  throwIfFailed(context.allocate(context.allocateUser, dtypeOf(type), int32_t(type.rank),
+                                 shape.data(), &allocated));
+  if (!allocated)
+    fail(EW_INVALID_ARGUMENT, "result ", index, ": the allocator returned no tensor");
+  owned = allocated;
+  checkResult(owned->dl_tensor, type, index);
+  return owned->dl_tensor;
+}
+
+void *Call::provideResult(int64_t index, int64_t rows) {
+  if (index < 0 || index >= function.num_results)
+    fail(EW_BAD_MODULE, "'", function.name, "' asked for result ", index, " of ",
+         function.num_results);
+  if (std::exchange(context.results[index].requested, true))
+    fail(EW_BAD_MODULE, "'", function.name, "' asked for result ", index, " twice");
+  if (rows < 0)
+    fail(EW_INVALID_ARGUMENT, "result ", index, ": the row count ", rows, " is negative");
+  const DLTensor &tensor =
+      callersResults.empty() ? allocateResult(index, rows) : callersResults[index];
+  if (hasDynamicRows(function.results[index]) && tensor.shape[0] != rows)
+    fail(EW_INVALID_ARGUMENT, "result ", index, ": expected ", rows, " rows, got ",
+         tensor.shape[0]);
+  return denseData(tensor);
+}
+
+const ew_graph *Call::keepUntilEnd(OwnedGraph graph) {
+  return graphs.emplace_back(std::move(graph)).get();
+}
+
+static void checkList(const ew_function_info &function, const char *name, const void *list,
+                      size_t count, int64_t expected) {
+  if (count != size_t(expected))
+    fail(EW_INVALID_ARGUMENT, "the number of ", name, " of '", function.name, "': expected ",
+         expected, ", got ", count);
+  if (count > 0)
+    requireNonNull(list, name);
+}
+
+static void checkCall(const ew_context *context, const ew_function_info *function,
+                      const ew_argument *arguments, size_t numArguments, const void *results,
+                      size_t numResults) {
+  requireNonNull(context, "context");
+  requireNonNull(function, "function");
+  checkList(*function, "arguments", arguments, numArguments, function->num_arguments);
+  checkList(*function, "results", results, numResults, function->num_results);
+}
+
+ew_status ew_call(ew_context *context, const ew_function_info *function,
+                  const ew_argument *arguments, size_t numArguments,
+                  DLManagedTensorVersioned **results, size_t numResults) {
+  return toStatus([&] {
+    checkCall(context, function, arguments, numArguments, static_cast<void *>(results), numResults);
+    Call call(*context, *function);
+    call.bindArguments({arguments, numArguments});
+    call.run();
+    call.takeResults(results);
+  });
+}
+
+ew_status ew_call_into(ew_context *context, const ew_function_info *function,
+                       const ew_argument *arguments, size_t numArguments, const DLTensor *results,
+                       size_t numResults) {
+  return toStatus([&] {
+    checkCall(context, function, arguments, numArguments, results, numResults);
+    Call call(*context, *function);
+    call.bindArguments({arguments, numArguments});
+    call.bindResults({arguments, numArguments}, {results, numResults});
+    call.run();
+  });
+}

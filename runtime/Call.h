@@ -1,0 +1,45 @@
+// One call of a compiled function: its checks, its results and what it owns until it ends.
+#ifndef EDGEWISE_RUNTIME_CALL_H
+#define EDGEWISE_RUNTIME_CALL_H
+
+#include "Context.h"
+#include "Graph.h"
+
+namespace edgewise::runtime {
+
+/// The functions that generated code calls. Each takes its `ew_host` to be a `Call`.
+extern const ew_host hostTable;
+
+class Call : public ew_host {
+public:
+  /// Claims the context, and fails if another call has it.
+  Call(ew_context &context, const ew_function_info &function);
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
+  ~Call();
+
+  void bindArguments(std::span<const ew_argument> arguments);
+  /// Makes the call write to the caller's tensors. It follows `bindArguments`.
+  void bindResults(std::span<const ew_argument> arguments, std::span<const DLTensor> results);
+  void run();
+  void takeResults(DLManagedTensorVersioned **results);
+
+  void *provideResult(int64_t index, int64_t rows);
+  const ew_graph *keepUntilEnd(OwnedGraph graph);
+
+  ew_context &context;
+  /// The first failure of a host function.
+  ew_status status = nullptr;
+
+private:
+  ew_buffer bindArgument(const ew_argument &argument, int64_t index);
+  const DLTensor &allocateResult(int64_t index, int64_t rows);
+
+  const ew_function_info &function;
+  std::span<const DLTensor> callersResults;
+  std::vector<OwnedGraph> graphs;
+};
+
+} // namespace edgewise::runtime
+
+#endif

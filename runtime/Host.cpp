@@ -1,0 +1,151 @@
+// The `ew_host` table: what generated code calls.
+#include "Call.h"
+#include "Launch.h"
+#include "Matmul.h"
+#include "Selection.h"
+#include "Status.h"
+#include "Tensor.h"
+#include "Threads.h"
+
+#include <cstring>
+
+namespace edgewise::runtime {
+namespace {
+
+/// Runs `body` unless the call has failed. No exception may reach generated code, so one becomes
+/// the call's status, and the result is zero.
+template <typename Body>
+auto unlessFailed(ew_host *host, Body body) noexcept {
+  Call &call = *static_cast<Call *>(host);
+  using Result = decltype(body(call));
+  try {
+    if (!call.status)
+      return body(call);
+  } catch (...) {
+    call.status = currentFailure();
+  }
+  return Result();
+}
+
+void requireEqual(ew_host *host, int64_t actual, int64_t expected, const char *rule) {
+  unlessFailed(host, [&](Call &) {
+    if (actual != expected)
+      fail(EW_INVALID_ARGUMENT, rule, ": expected ", expected, ", got ", actual);
+  });
+}
+
+void *allocate(ew_host *host, int64_t rows, int64_t rowBytes) {
+  return unlessFailed(host, [&](Call &call) {
+    return call.context.workspace.allocate(multiplySizes(rows, rowBytes));
+  });
+}
+
+void release(ew_host *host, void *data) {
+  unlessFailed(host, [&](Call &call) { call.context.workspace.release(data); });
+}
+
+void *result(ew_host *host, int64_t index, int64_t rows) {
+  return unlessFailed(host, [&](Call &call) { return call.provideResult(index, rows); });
+}
+
+void copy(ew_host *host, void *to, const void *from, int64_t rows, int64_t rowBytes) {
+  unlessFailed(host, [&](Call &) {
+    if (int64_t bytes = multiplySizes(rows, rowBytes); bytes > 0)
+      std::memmove(to, from, bytes);
+  });
+}
+
+void launchKernel(ew_host *host, const ew_kernel *kernel, const ew_buffer *buffers,
+                  const ew_graph *graph, int64_t count) {
+  unlessFailed(host, [&](Call &call) {
+    launch(*kernel, buffers, graph, count, call.context.workspace,
+           usableThreads(call.context.threads));
+  });
+}
+
+void matmul(ew_host *host, int64_t bits, int64_t m, int64_t n, int64_t k, const void *a,
+            const void *b, int64_t transposeB, void *c) {
+  unlessFailed(
+      host, [&](Call &call) { multiply(call.context, {bits, m, n, k, a, b, transposeB != 0, c}); });
+}
+
+int64_t graphCount(ew_host *host, const ew_graph *graph, int64_t what) {
+  return unlessFailed(host, [&](Call &) {
+    switch (what) {
+    case EW_COUNT_SOURCES:
+      return graph->numNodes(Source);
+    case EW_COUNT_DESTINATIONS:
+      return graph->numNodes(Destination);
+    case EW_COUNT_EDGES:
+      return graph->numEdges();
+    case EW_COUNT_ORIGIN_EDGES:
+      return graph->numOriginEdges();
+    default:
+      fail(EW_BAD_MODULE, "the module asked for the unknown graph count ", what);
+    }
+  });
+}
+
+const void *graphArray(ew_host *host, const ew_graph *graph, int64_t what) {
+  return unlessFailed(host, [&](Call &) {
+    switch (what) {
+    case EW_ARRAY_SOURCES:
+      return graph->nodes(Source).data();
+    case EW_ARRAY_DESTINATIONS:
+      return graph->nodes(Destination).data();
+    case EW_ARRAY_ORIGINS:
+      return graph->origins().data();
+    case EW_ARRAY_CSC_OFFSETS:
+      return graph->compressedBy(Destination).offsets.data();
+    case EW_ARRAY_CSC_SOURCES:
+      return graph->compressedBy(Destination).neighbors.data();
+    case EW_ARRAY_CSC_EDGE_IDS:
+      return graph->compressedBy(Destination).edgeIds.data();
+    default:
+      fail(EW_BAD_MODULE, "the module asked for the unknown graph array ", what);
+    }
+  });
+}
+
+const ew_graph *graphFromCoo(ew_host *host, int64_t bits, const void *sources,
+                             const void *destinations, int64_t edges, int64_t numSources,
+                             int64_t numDestinations) {
+  return unlessFailed(host, [&](Call &call) {
+    auto view = [&](const void *ids) {
+      return DLTensor{
+          const_cast<void *>(ids), {kDLCPU, 0}, 1, integerType(bits), &edges, nullptr, 0};
+    };
+    return call.keepUntilEnd(
+        makeGraph(view(sources), view(destinations), numSources, numDestinations));
+  });
+}
+
+const ew_graph *deriveGraph(ew_host *host, const ew_graph *graph, int64_t how, const void *first,
+                            const void *second, int64_t count) {
+  return unlessFailed(host, [&](Call &call) {
+    if (how == EW_DERIVE_REVERSE)
+      return &graph->reversed();
+    if (how == EW_DERIVE_SELF_LOOPS)
+      return &graph->withSelfLoops();
+    return call.keepUntilEnd(selectEdges(*graph, how, first, second, count));
+  });
+}
+
+} // namespace
+
+constinit const ew_host hostTable{.size = sizeof(ew_host),
+                                  .device = {kDLCPU, 0},
+                                  .stream = nullptr,
+                                  .require_equal = requireEqual,
+                                  .allocate = allocate,
+                                  .release = release,
+                                  .result = result,
+                                  .copy = copy,
+                                  .launch = launchKernel,
+                                  .matmul = matmul,
+                                  .graph_count = graphCount,
+                                  .graph_array = graphArray,
+                                  .graph_from_coo = graphFromCoo,
+                                  .derive_graph = deriveGraph};
+
+} // namespace edgewise::runtime

@@ -1,0 +1,47 @@
+// Aligned memory, and size arithmetic that cannot overflow.
+#ifndef EDGEWISE_RUNTIME_MEMORY_H
+#define EDGEWISE_RUNTIME_MEMORY_H
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+
+namespace edgewise::runtime {
+
+/// These fail on a negative operand and on overflow.
+int64_t multiplySizes(int64_t left, int64_t right);
+int64_t addSizes(int64_t left, int64_t right);
+/// Rounds up to a multiple of EW_ALIGNMENT.
+int64_t alignSize(int64_t bytes);
+
+inline int64_t divideRoundingUp(int64_t dividend, int64_t divisor) {
+  return dividend / divisor + (dividend % divisor != 0);
+}
+
+/// Asks for huge pages, which save page faults and TLB misses, if the range can hold one.
+void adviseHugePages(std::byte *data, int64_t bytes);
+
+/// Uninitialised memory, aligned to at least EW_ALIGNMENT.
+class Buffer {
+public:
+  Buffer() = default;
+  explicit Buffer(int64_t bytes);
+
+  template <typename Element = std::byte>
+  Element *data() const {
+    return static_cast<Element *>(memory.get());
+  }
+  int64_t size() const { return memory ? bytes : 0; }
+
+private:
+  struct Free {
+    void operator()(void *memory) const { std::free(memory); }
+  };
+  std::unique_ptr<void, Free> memory;
+  int64_t bytes = 0;
+};
+
+} // namespace edgewise::runtime
+
+#endif

@@ -1,0 +1,58 @@
+// Checking, copying and allocating DLPack tensors.
+#ifndef EDGEWISE_RUNTIME_TENSOR_H
+#define EDGEWISE_RUNTIME_TENSOR_H
+
+#include "edgewise/runtime.h"
+
+#include <cstddef>
+#include <ostream>
+#include <span>
+#include <string>
+
+namespace edgewise::runtime {
+
+/// What a message calls a value, such as "argument 2". It costs nothing until it is printed.
+struct Label {
+  const char *name;
+  int64_t index = -1;
+};
+std::ostream &operator<<(std::ostream &stream, Label label);
+
+using Shape = std::span<const int64_t>;
+
+inline Shape shapeOf(const DLTensor &tensor) { return {tensor.shape, size_t(tensor.ndim)}; }
+inline Shape shapeOf(const ew_type_info &type) { return {type.shape, size_t(type.rank)}; }
+inline DLDataType dtypeOf(const ew_type_info &type) {
+  return {uint8_t(type.dtype_code), uint8_t(type.dtype_bits), 1};
+}
+inline DLDataType integerType(int64_t bits) { return {kDLInt, uint8_t(bits), 1}; }
+inline bool sameDtype(DLDataType left, DLDataType right) {
+  return left.code == right.code && left.bits == right.bits && left.lanes == right.lanes;
+}
+inline std::byte *firstElement(const DLTensor &tensor) {
+  return static_cast<std::byte *>(tensor.data) + tensor.byte_offset;
+}
+
+std::string describe(DLDataType dtype);
+std::string describe(Shape shape);
+
+/// Fails unless the tensor is well formed and on the CPU. The functions below rely on it.
+void checkTensor(const DLTensor &tensor, Label label);
+/// The same, and fails unless it has that dtype and shape.
+void checkTensor(const DLTensor &tensor, const ew_type_info &type, Label label);
+
+int64_t denseBytes(DLDataType dtype, Shape shape);
+inline int64_t denseBytes(const DLTensor &tensor) {
+  return denseBytes(tensor.dtype, shapeOf(tensor));
+}
+
+/// Whether the elements are in row-major order without gaps, and aligned to their size.
+bool isDense(const DLTensor &tensor);
+void copyToDense(const DLTensor &from, std::byte *to);
+
+/// An uninitialised dense tensor on the C heap.
+DLManagedTensorVersioned *allocateTensor(DLDataType dtype, Shape shape);
+
+} // namespace edgewise::runtime
+
+#endif

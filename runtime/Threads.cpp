@@ -1,0 +1,48 @@
+#include "Threads.h"
+
+#include <pthread.h>
+
+// Clang's pragmas would call LLVM's OpenMP runtime, and so start a second pool beside PyTorch's.
+extern "C" {
+void GOMP_parallel(void (*body)(void *), void *state, unsigned threads, unsigned flags);
+int omp_get_max_threads();
+int omp_get_thread_num();
+int omp_in_parallel();
+void omp_set_num_threads(int threads);
+}
+
+namespace edgewise::runtime {
+
+/// The pool's threads do not survive fork(), and libgomp would wait for them for ever.
+static bool isForkedChild = false;
+
+[[gnu::constructor]] static void watchForks() {
+  pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
+}
+
+int usableThreads(int requested) {
+  if (isForkedChild || omp_in_parallel())
+    return 1;
+  return requested > 0 ? requested : std::min(omp_get_max_threads(), maxThreads);
+}
+
+void runOnThreads(int threads, void (*body)(void *, int), void *state) {
+  struct Team {
+    void (*body)(void *, int);
+    void *state;
+  } team{body, state};
+  auto member = [](void *opaque) {
+    const Team &joined = *static_cast<Team *>(opaque);
+    joined.body(joined.state, omp_get_thread_num());
+  };
+  // The team is never trimmed to fit the loop: libgomp ends the threads that a team leaves out.
+  GOMP_parallel(member, &team, threads, 0);
+}
+
+ScopedThreadCount::ScopedThreadCount(int threads) : previous(omp_get_max_threads()) {
+  omp_set_num_threads(threads);
+}
+
+ScopedThreadCount::~ScopedThreadCount() { omp_set_num_threads(previous); }
+
+} // namespace edgewise::runtime
