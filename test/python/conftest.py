@@ -1,0 +1,25 @@
+import functools
+import os
+
+import pytest
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: needs much time or memory; run with EDGEWISE_SLOW=1")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and os.environ.get("EDGEWISE_SLOW") != "1":
+        pytest.skip("set EDGEWISE_SLOW=1 to run it")
+
+
+@pytest.fixture(scope="session", params=["fused", "reference"])
+def build(request):
+    """Compiles functions into one module, with each lowering in turn and each text once."""
+    from edgewise import ir
+
+    @functools.cache
+    def compile_once(*functions):
+        return ir.compile("\n".join(functions), lowering=request.param)
+
+    return compile_once
