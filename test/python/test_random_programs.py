@@ -1,0 +1,131 @@
+"""Random programs agree with PyTorch. EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007`
+picks one, and `python -m random_programs 7` prints it."""
+
+import os
+import re
+
+import pytest
+import torch
+from random_programs import elementwise, generate, graphs, integers, regions
+from random_programs.agreement import Expectation
+from random_programs.evaluation import ProgramPrecision
+from random_programs.values import DTYPES
+
+from edgewise import ir
+
+SEEDS = range(int(os.environ.get("EDGEWISE_RANDOM_PROGRAMS", "60")))
+LEVELS = {
+    "AVX512": ["x86-64", "x86-64-v3", "x86-64-v4"],
+    "AVX2": ["x86-64", "x86-64-v3"],
+}
+CPUS = [None, None, *LEVELS.get(torch.backends.cpu.get_cpu_capability(), [])]
+
+OTHER_OPS = {
+    "arith": """addui_extended bitcast cmpf cmpi constant extf extsi extui fptosi fptoui index_cast
+        index_castui mulsi_extended mului_extended select sitofp truncf trunci uitofp""",
+    "math": "clampf fpowi sincos",
+    "linalg": """batch_matmul batch_vecmat broadcast contract dot fill generic index map matmul
+        matvec reduce select softmax transpose vecmat""",
+    "tensor": """cast collapse_shape concat dim empty expand_shape extract extract_slice
+        from_elements generate insert insert_slice pad reshape splat""",
+    "graph": """add_self_loops aggregate apply_edges binary count degrees edge_softmax edges
+        from_coo pull push reverse send_and_recv update_all""",
+}
+TRAITS = {
+    *graphs.KINDS,
+    *(f"product {product.__name__}" for product in regions.PRODUCTS),
+    *("product after the sum", "weights kn", "weights nk", "bias", "weighted sum"),
+    *("1 sweeps", "2 sweeps", "3 sweeps", "two graph ops", "integer results"),
+    *("bipartite", "homogeneous", "edges by id", "edges by pair", "strided inputs"),
+}
+
+
+@pytest.fixture
+def restore_threads():
+    yield
+    ir.set_num_threads(0)
+
+
+def runtime_graph(graph):
+    src, dst = (torch.from_numpy(ids).to(DTYPES[graph.id_type]) for ids in (graph.src, graph.dst))
+    return ir.Graph(src, dst, graph.rows["src"].count, graph.rows["dst"].count)
+
+
+def run(module, program, threads):
+    ir.set_num_threads(threads)
+    results = module(runtime_graph(program.graph), *program.inputs)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def bits(tensors):
+    flat = (tensor.new_empty(tensor.numel()).copy_(tensor.flatten()) for tensor in tensors)
+    return [tensor.view(torch.uint8).numpy().tobytes() for tensor in flat]
+
+
+def problems(program, expectation, lowering, cpu):
+    inputs = bits(program.inputs)
+    module = ir.compile(program.text, lowering=lowering, cpu=cpu)
+    results = run(module, program, threads=1)
+    yield from expectation.mismatches(results)
+    for threads in (2, 3):
+        if bits(run(module, program, threads)) != bits(results):
+            yield f"{threads} threads give other bits than one"
+    if bits(program.inputs) != inputs:
+        yield "an input was changed"
+
+
+@pytest.mark.usefixtures("restore_threads")
+@pytest.mark.parametrize("seed", SEEDS, ids="seed_{:04}".format)
+def test_agrees_with_pytorch(seed):
+    program, cpu = generate(seed), CPUS[seed % len(CPUS)]
+    # Printed first, so that it is shown whatever goes wrong.
+    print(f"// cpu: {cpu}\n{program}")
+    expectation = Expectation(program)
+    lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
+    found = [
+        f"seed {seed}, {lowering}: {problem}"
+        for lowering in lowerings
+        for problem in problems(program, expectation, lowering, cpu)
+    ]
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agreement_rule_notices_one_wrong_element(seed):
+    program = next(
+        program
+        for program in map(generate, range(100 * seed, 100 * seed + 100))
+        if len(program.graph.src) and program.function.dtypes <= {"f32", "f64"}
+    )
+    expectation = Expectation(program)
+    results = program.evaluate(ProgramPrecision())
+    assert not expectation.mismatches(results)
+    results[0] = results[0].clone()
+    last_row = results[0][-1]
+    last_row[(0,) * last_row.ndim] += 1e-3 * (1 + last_row.abs().max())
+    assert len(expectation.mismatches(results)) == 1
+
+
+def test_a_seed_fixes_its_program():
+    first, second = generate(3), generate(3)
+    assert first.text == second.text
+    torch.testing.assert_close(first.inputs, second.inputs, rtol=0, atol=0)
+
+
+def test_first_500_seeds_cover_everything():
+    programs = [generate(seed) for seed in range(500)]
+    text = "\n".join(program.text for program in programs)
+    ops = {
+        *elementwise.CONTINUOUS,
+        *elementwise.DISCONTINUOUS,
+        *elementwise.CLASSIFICATIONS,
+        *integers.OPS,
+        *(f"{dialect}.{op}" for dialect, names in OTHER_OPS.items() for op in names.split()),
+    }
+    assert ops - set(re.findall(r"= ([a-z]+\.\w+)", text)) == set()
+    assert set(DTYPES) - set(re.findall(r"tensor<\?[x\d]*x(\w+)>", text)) == set()
+    assert {program.graph.id_type for program in programs} == {"i32", "i64"}
+    assert TRAITS - set().union(*(program.traits for program in programs)) == set()
+    builtins = {"copy_u", "copy_v", "copy_e", "_add_", "_sub_", "_mul_", "_div_", "_dot_"}
+    clauses = {"into(", "apply(", "message [", "reduce [", "reduce prod"}
+    assert {part for part in builtins | clauses if part not in text} == set()
