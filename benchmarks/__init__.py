@@ -1,0 +1,1 @@
+"""Edgewise against its peers. docs/benchmarks.md describes the method."""

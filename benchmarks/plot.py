@@ -1,0 +1,57 @@
+"""A run's results as a picture: one panel per thread count, one row per workload."""
+
+from pathlib import Path
+
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from benchmarks.report import ordered, thread_label
+from benchmarks.results import Results
+from benchmarks.roster import EDGEWISE, LIMIT
+
+_MARKERS = "os^Dv<>P"
+
+
+def plot(results: Results, path: Path) -> None:
+    cases = ordered(results.cases)
+    has_peers = any(case.speedup() for case in cases)
+    thread_counts = sorted({case.threads for case in cases})
+    workloads = list(dict.fromkeys(case.workload for case in cases))
+    graphs = list(dict.fromkeys(case.graph_label for case in cases))
+    widths = sorted({case.width for case in cases})
+
+    figure = Figure(
+        (3 + 4.5 * len(thread_counts), 2.5 + 0.35 * len(workloads)), layout="constrained"
+    )
+    panels = figure.subplots(1, len(thread_counts), sharex=True, sharey=True, squeeze=False)[0]
+    legend: dict[str, Artist] = {}
+    for panel, threads in zip(panels, thread_counts, strict=True):
+        for case in cases:
+            ratio = case.speedup() if has_peers else case.ratio(LIMIT, EDGEWISE)
+            if case.threads != threads or ratio is None:
+                continue
+            graph = graphs.index(case.graph_label)
+            (point,) = panel.plot(
+                ratio,
+                workloads.index(case.workload) + 0.15 * (graph - (len(graphs) - 1) / 2),
+                _MARKERS[widths.index(case.width) % len(_MARKERS)],
+                color=f"C{graph}",
+                fillstyle="none" if case.is_mostly_dense() else "full",
+            )
+            legend.setdefault(f"{case.graph_label}, width {case.width}", point)
+        panel.axvline(1, color="black", linewidth=0.8)
+        panel.set_xscale("log")
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+        panel.xaxis.set_minor_formatter(NullFormatter())
+        panel.set_xlabel(f"speed relative to the {'best peer' if has_peers else 'limit'}")
+        panel.set_title(thread_label(threads))
+        panel.grid(alpha=0.3)
+    panels[0].set_yticks(range(len(workloads)), workloads)
+    panels[0].set_ylim(len(workloads) - 0.5, -0.5)
+    if legend:
+        figure.legend(legend.values(), legend.keys(), loc="outside right center")
+    hollow = " (hollow: mostly dense products)" if any(c.is_mostly_dense() for c in cases) else ""
+    figure.suptitle(f"Edgewise on {results.cpu}{hollow}")
+    figure.savefig(path, dpi=130)

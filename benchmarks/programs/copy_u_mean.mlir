@@ -1,0 +1,6 @@
+// The mean of each node's in-neighbours.
+func.func @copy_u_mean(%g: !graph.graph<i32>, %x: tensor<?x${width}xf32>) -> tensor<?x${width}xf32> {
+  %h = graph.update_all %g : !graph.graph<i32> src(%x : tensor<?x${width}xf32>)
+      message copy_u reduce mean -> tensor<?x${width}xf32>
+  return %h : tensor<?x${width}xf32>
+}

@@ -1,0 +1,128 @@
+"""A worker process: serves one contender, answering a line of JSON with a line of JSON."""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import resource
+import signal
+import sys
+import traceback
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from benchmarks import memory
+from benchmarks.check import WrongResult, check
+from benchmarks.contenders.base import Call, Contender
+from benchmarks.exchange import Exchange
+from benchmarks.roster import ROSTER, Entry
+from benchmarks.workloads import WORKLOADS
+
+Reply = dict[str, Any]
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Server:
+    """Its public methods are the requests."""
+
+    def __init__(self, entry: Entry, exchange: Exchange) -> None:
+        self._entry = entry
+        self._exchange = exchange
+        self._graphs: dict[str, tuple[Any, int, int]] = {}
+        self._inputs: list[Any] | None = None
+        self._call: Call | None = None
+        module, name = entry.implementation.split(".")
+        factory = getattr(importlib.import_module(f"benchmarks.contenders.{module}"), name)
+        self._contender: Contender = factory()
+        gc.freeze()
+
+    def version(self) -> Reply:
+        return {"version": self._contender.version()}
+
+    def prepare(self, workload: str, width: int, graph: str, threads: int) -> Reply:
+        """Sets a case up, then makes one call, checking its output and counting its memory."""
+        contender, definition = self._contender, WORKLOADS[workload]
+        contender.set_threads(threads)
+        if graph not in self._graphs:
+            edges = self._exchange.graph(graph)
+            with contender.setup("convert"):
+                self._graphs[graph] = (contender.convert(edges), edges.num_nodes, edges.num_edges)
+        converted, num_nodes, num_edges = self._graphs[graph]
+        if self._inputs is None:
+            self._inputs = [contender.adopt(array) for array in self._exchange.inputs()]
+        self._call = contender.bind(definition, width, converted, self._inputs)
+
+        contender.drop_scratch()
+        (output, timing), peak_bytes = memory.peak_heap_bytes(self._timed_call)
+        error = None
+        if self._entry.computes_workload:
+            results = output if isinstance(output, tuple) else (output,)
+            shape = definition.result_shape(width, num_nodes, num_edges)
+            arrays = [np.asarray(result) for result in results]
+            error = check(definition, shape, arrays, self._exchange.expected())
+        setup_seconds, contender.setup_seconds = contender.setup_seconds, {}
+        return timing | {"peak_bytes": peak_bytes, "error": error, "setup_seconds": setup_seconds}
+
+    def time(self, warm_up_below: float) -> Reply:
+        """Times a call. One that turns out shorter than `warm_up_below` only warms the next up."""
+        timing = self._timed_call()[1]
+        return self._timed_call()[1] if timing["seconds"] < warm_up_below else timing
+
+    def release(self, return_pages: bool) -> Reply:
+        self._inputs = self._call = None
+        self._contender.drop_scratch()
+        if return_pages:
+            memory.return_freed_pages()
+        return {}
+
+    def _timed_call(self) -> tuple[Any, Reply]:
+        assert self._call is not None
+        gc.disable()
+        faults = _page_faults()
+        start = perf_counter()
+        output = self._call()
+        timing = {"seconds": perf_counter() - start, "page_faults": _page_faults() - faults}
+        gc.enable()
+        return output, timing
+
+
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
+def main() -> None:
+    name, folder, memory_cap = sys.argv[1:]
+    # An idle worker is stopped, so it would not notice by itself that the harness has gone.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_DATA, (int(memory_cap), int(memory_cap)))
+    del os.environ["LD_PRELOAD"]  # not for the compilers that contenders start
+    # Libraries print, so replies get the real standard output to themselves.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    server = Server(ROSTER[name], Exchange(Path(folder)))
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            reply = getattr(server, request.pop("request"))(**request)
+        except Exception as error:
+            traceback.print_exc()
+            reply = {"status": _status(error), "message": f"{type(error).__name__}: {error}"}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+def _status(error: Exception) -> str:
+    if isinstance(error, WrongResult):
+        return "wrong"
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        return "out of memory"
+    return "failed"
+
+
+if __name__ == "__main__":
+    main()
