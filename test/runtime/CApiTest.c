@@ -1,0 +1,46 @@
+/* Uses the public headers from plain C99, with a module that is linked in. */
+#include "edgewise/jit.h"
+#include "edgewise/runtime.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+extern const ew_module_info ew_compiled_module;
+
+static void expect(int holds, const char *condition) {
+  if (!holds) {
+    fprintf(stderr, "failed: %s\n", condition);
+    exit(EXIT_FAILURE);
+  }
+}
+#define EXPECT(condition) expect(condition, #condition)
+
+int main(void) {
+  ew_module *module = NULL;
+  ew_context *context = NULL;
+  const ew_function_info *function = NULL;
+  EXPECT(!ew_module_wrap(&ew_compiled_module, NULL, NULL, &module));
+  EXPECT(!ew_module_find(module, "scale", &function));
+  EXPECT(!ew_context_create(&context));
+
+  float values[] = {1, 2, 3};
+  int64_t length = 3;
+  DLTensor input = {values, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &length, NULL, 0};
+  ew_argument argument = {&input, NULL};
+  DLManagedTensorVersioned *result = NULL;
+  EXPECT(!ew_call(context, function, &argument, 1, &result, 1));
+  const float *scaled = result->dl_tensor.data;
+  EXPECT(result->dl_tensor.shape[0] == 3 && scaled[0] == 2 && scaled[1] == 4 && scaled[2] == 6);
+  result->deleter(result);
+
+  ew_graph *graph = NULL;
+  ew_status status = ew_graph_create(&input, &input, 4, 4, &graph);
+  EXPECT(ew_status_code(status) == EW_WRONG_TYPE && !graph);
+  EXPECT(strstr(ew_status_message(status), "got float32") != NULL);
+  ew_status_release(status);
+
+  ew_context_release(context);
+  ew_module_release(module);
+  return EXIT_SUCCESS;
+}

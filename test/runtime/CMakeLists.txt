@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+
+add_executable(edgewise-runtime-tests
+  CallTest.cpp
+  GraphTest.cpp
+  LaunchTest.cpp
+  LoaderTest.cpp
+  MatmulTest.cpp
+  WorkspaceTest.cpp)
+target_link_libraries(edgewise-runtime-tests PRIVATE edgewise_runtime GTest::gtest_main)
+add_test(NAME edgewise-runtime-tests COMMAND edgewise-runtime-tests)
+
+# Builds ScaleModule.c as a loadable module, and gives the tests its path in the macro `macro`.
+function(add_scale_module name macro)
+  add_library(${name} MODULE ScaleModule.c)
+  target_link_libraries(${name} PRIVATE edgewise_headers)
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  target_compile_definitions(edgewise-runtime-tests PRIVATE ${macro}="$<TARGET_FILE:${name}>")
+  add_dependencies(edgewise-runtime-tests ${name})
+endfunction()
+add_scale_module(edgewise-test-doubling DOUBLING_MODULE FACTOR=2)
+add_scale_module(edgewise-test-tripling TRIPLING_MODULE FACTOR=3)
+add_scale_module(edgewise-test-future FUTURE_MODULE FACTOR=2 VERSION=99)
+add_scale_module(edgewise-test-foreign FOREIGN_LIBRARY FACTOR=2 ew_compiled_module=something_else)
+
+add_executable(edgewise-c-api-test CApiTest.c ScaleModule.c)
+target_compile_definitions(edgewise-c-api-test PRIVATE FACTOR=2)
+target_compile_options(edgewise-c-api-test PRIVATE -pedantic-errors)
+set_target_properties(edgewise-c-api-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(edgewise-c-api-test PRIVATE edgewise_runtime)
+add_test(NAME edgewise-c-api-test COMMAND edgewise-c-api-test)
