@@ -1,0 +1,46 @@
+#ifndef EDGEWISE_RUN_OPTIONS_H
+#define EDGEWISE_RUN_OPTIONS_H
+
+#include "edgewise/jit.h"
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace edgewise::run {
+
+struct GraphFiles {
+  std::string sources, destinations;
+  int64_t numSources, numDestinations;
+};
+struct TensorFile {
+  std::string path;
+};
+
+struct Options {
+  bool wantsHelp = false;
+  std::string file;
+  std::optional<std::string> function;
+  std::optional<ew_lowering> lowering;
+  int32_t threads = 0;
+  std::vector<std::variant<GraphFiles, TensorFile>> arguments;
+  std::vector<std::string> outputs;
+
+  bool fileIsSource() const { return file.ends_with(".mlir"); }
+};
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+extern const char *const helpText;
+
+/// `words` is the command line after the program's name.
+Options parseOptions(std::span<char *const> words);
+
+} // namespace edgewise::run
+
+#endif
