@@ -1,0 +1,43 @@
+// What the binding needs from NumPy and PyTorch. Everything here needs the GIL.
+#ifndef EDGEWISE_PYTHON_FRAMEWORKS_H
+#define EDGEWISE_PYTHON_FRAMEWORKS_H
+
+#include "edgewise/edgewise.hpp"
+
+#include <nanobind/nanobind.h>
+
+namespace edgewise::python {
+
+namespace nb = nanobind;
+
+enum class Framework { NumPy, PyTorch };
+
+/// The handles in these two are never released, because they would outlive the interpreter.
+struct NumPy {
+  nb::handle arrayType, boolType, matmul;
+  static const NumPy &get();
+};
+
+struct PyTorch {
+  nb::handle tensorType, mm, isGradEnabled;
+  /// Interned, so that looking them up makes no string.
+  nb::handle isNegName, requiresGradName;
+  /// Null in a release that is too old.
+  const DLPackExchangeAPI *exchange;
+  /// Null until the program has imported PyTorch.
+  static const PyTorch *getIfImported();
+};
+
+inline bool isInstance(nb::handle value, nb::handle type) {
+  return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(type.ptr()));
+}
+
+/// An array or tensor that takes over the elements.
+nb::object toPython(Tensor tensor, Framework framework);
+
+/// c = a b, by the framework's own matrix product.
+void multiply(const DLTensor &a, const DLTensor &b, const DLTensor &c, Framework framework);
+
+} // namespace edgewise::python
+
+#endif

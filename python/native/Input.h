@@ -1,0 +1,40 @@
+#ifndef EDGEWISE_PYTHON_INPUT_H
+#define EDGEWISE_PYTHON_INPUT_H
+
+#include "Frameworks.h"
+
+#include <optional>
+
+namespace edgewise::python {
+
+/// A Python value seen as a `DLTensor`, which stays valid without the GIL. Destroying it needs the
+/// GIL. Its errors do not say which value is meant, so the caller adds that.
+class Input {
+public:
+  Input() = default;
+  Input(const Input &) = delete;
+  Input &operator=(const Input &) = delete;
+  ~Input() { PyBuffer_Release(&buffer); }
+
+  /// Returns nothing, and binds nothing, unless the value is a NumPy array or a PyTorch tensor.
+  std::optional<Framework> bindArray(nb::handle value);
+  void bindScalar(nb::handle value, DLDataType dtype);
+
+  const DLTensor &tensor() const { return view; }
+
+private:
+  void bindNumPy(nb::handle array);
+  void bindPyTorch(const PyTorch &torch, nb::handle value);
+
+  DLTensor view{};
+  nb::object owner;
+  Py_buffer buffer{};
+  std::vector<int64_t> strides;
+  uint64_t scalar = 0;
+};
+
+[[noreturn]] void failWithNonArray(nb::handle value);
+
+} // namespace edgewise::python
+
+#endif
