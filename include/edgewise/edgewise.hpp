@@ -182,7 +182,7 @@ public:
   };
   /// Builds a format now, where a call would build it on first use.
   Compressed compress(ew_format format) const {
-    Compressed arrays{};
+    Compressed arrays;
     check(ew_graph_compress(get(), format, &arrays.offsets, &arrays.neighbors, &arrays.edgeIds));
     return arrays;
   }

@@ -26,7 +26,7 @@ private:
   void bindNumPy(nb::handle array);
   void bindPyTorch(const PyTorch &torch, nb::handle value);
 
-  DLTensor view{};
+  DLTensor view;
   nb::object owner;
   Py_buffer buffer{};
   std::vector<int64_t> strides;

@@ -164,7 +164,7 @@ TEST(Call, AFailureFreesTheResultsAlreadyMade) {
   struct OneScalar {
     float value = 0;
     int made = 0, freed = 0;
-    DLManagedTensorVersioned tensor{};
+    DLManagedTensorVersioned tensor;
   } pool;
   auto allocate = [](void *user, DLDataType dtype, int32_t, const int64_t *,
                      DLManagedTensorVersioned **out) -> ew_status {

@@ -24,7 +24,7 @@ private:
 
   std::string contents;
   std::vector<int64_t> shape, strides;
-  DLTensor view{};
+  DLTensor view;
 };
 
 /// What precedes the row-major elements in a .npy file.
