@@ -23,3 +23,7 @@ if(EDGEWISE_SANITIZERS)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${EDGEWISE_SANITIZERS})
 endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()

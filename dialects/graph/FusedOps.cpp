@@ -1,0 +1,143 @@
+#include "dialects/graph/OpSupport.h"
+
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace edgewise::graph {
+namespace {
+
+Type arrayType(Value graph, ArrayKind kind) {
+  IntegerType ids = cast<GraphType>(graph.getType()).getIdType();
+  return rowsType({}, kind == ArrayKind::CscOffsets ? IntegerType::get(graph.getContext(), 64) : ids);
+}
+
+Type adjacencyType(Value graph, Value values) {
+  using namespace sparse_tensor;
+  // A row's entries are in edge order, so they need not ascend, and parallel edges repeat.
+  const SmallVector<LevelType> levels{
+      LevelFormat::Dense,
+      *buildLevelType(LevelFormat::Compressed, /*ordered=*/false, /*unique=*/true)};
+  auto encoding = SparseTensorEncodingAttr::get(
+      graph.getContext(), levels, AffineMap(), AffineMap(), /*posWidth=*/64,
+      /*crdWidth=*/cast<GraphType>(graph.getType()).getIdType().getWidth());
+  return RankedTensorType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                               getElementTypeOrSelf(values), encoding);
+}
+
+LogicalResult verifyInGraphKernel(Operation *op) {
+  if (!op->getParentOfType<KernelOp>().getGraph())
+    return op->emitOpError("needs a kernel that has a graph");
+  return success();
+}
+
+} // namespace
+
+ParseResult parseCombiners(OpAsmParser &parser, ArrayAttr &combiners) {
+  SmallVector<Attribute> parsed;
+  ParseResult result =
+      parser.parseCommaSeparatedList(OpAsmParser::Delimiter::Square, [&]() -> ParseResult {
+        SMLoc position = parser.getCurrentLocation();
+        StringRef name;
+        if (parser.parseKeyword(&name))
+          return failure();
+        std::optional<arith::AtomicRMWKind> combiner = arith::symbolizeAtomicRMWKind(name);
+        if (!combiner)
+          return parser.emitError(position, "unknown combiner '") << name << "'";
+        parsed.push_back(arith::AtomicRMWKindAttr::get(parser.getContext(), *combiner));
+        return success();
+      });
+  combiners = ArrayAttr::get(parser.getContext(), parsed);
+  return result;
+}
+
+void printCombiners(OpAsmPrinter &printer, Operation *, ArrayAttr combiners) {
+  printer << "[";
+  llvm::interleaveComma(combiners.getAsValueRange<arith::AtomicRMWKindAttr>(), printer,
+                        [&](auto combiner) { printer << arith::stringifyAtomicRMWKind(combiner); });
+  printer << "]";
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  if (getGraph() && getRows())
+    return emitOpError("runs over a graph or over rows, not both");
+  if (failed(verifyYield(*this, getBody(), "body")))
+    return failure();
+  SmallVector<Type> expected;
+  for (Value value : yieldedValues(getBody())) {
+    Type type = value.getType();
+    if (!isRowType(type) && !value.getDefiningOp<SweepOp>())
+      return emitOpError("needs to yield static tensors or its sweeps' mailboxes, got ") << type;
+    expected.push_back(getGraph() || getRows() ? rowsType(rowType(type)) : type);
+  }
+  return verifyResultTypes(*this, expected);
+}
+
+std::optional<arith::AtomicRMWKind> SweepOp::getCombiner(unsigned index) {
+  if (index >= getCombiners().size())
+    return std::nullopt;
+  return cast<arith::AtomicRMWKindAttr>(getCombiners()[index]).getValue();
+}
+
+LogicalResult SweepOp::verifyRegions() {
+  if (failed(verifyInGraphKernel(*this)) || failed(verifyYield(*this, getBody(), "body")))
+    return failure();
+  TypeRange yielded = yieldedValues(getBody()).getTypes();
+  if (yielded.size() < getCombiners().size() || !llvm::all_of(yielded, isRowType))
+    return emitOpError("needs to yield static tensors, at least one for each of its ")
+           << getCombiners().size() << " combiners, got (" << yielded << ")";
+  SmallVector<Type> expected;
+  for (auto [index, type] : llvm::enumerate(yielded)) {
+    std::optional<arith::AtomicRMWKind> combiner = getCombiner(index);
+    if (combiner && failed(verifyCombiner(*this, *combiner, getElementTypeOrSelf(type))))
+      return failure();
+    expected.push_back(combiner ? type : rowsType(type));
+  }
+  return verifyResultTypes(*this, expected);
+}
+
+LogicalResult LoadOp::verify() {
+  if (getKey() != Key::Destination && !isa<SweepOp>((*this)->getParentOp()))
+    return emitOpError("needs a sweep for the key '") << stringifyKey(getKey()) << "'";
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  if (kernel && !kernel.getGraph() && !kernel.getRows())
+    return emitOpError("needs a kernel that runs over rows");
+  if ((getKey() == Key::Position) != static_cast<bool>(getInput().getDefiningOp<SweepOp>()))
+    return emitOpError("reads a sweep's mailbox, and nothing else, by 'position'");
+  return verifyResultTypes(*this, rowType(getInput().getType()));
+}
+
+LogicalResult DegreeOp::verify() { return verifyInGraphKernel(*this); }
+
+void ArrayOp::build(OpBuilder &builder, OperationState &state, Value graph, ArrayKind kind) {
+  build(builder, state, arrayType(graph, kind), graph, kind);
+}
+
+LogicalResult ArrayOp::verify() {
+  return verifyResultTypes(*this, arrayType(getGraph(), getKind()));
+}
+
+void AdjacencyOp::build(OpBuilder &builder, OperationState &state, Value graph, Value values) {
+  build(builder, state, adjacencyType(graph, values), graph, values);
+}
+
+LogicalResult AdjacencyOp::verify() {
+  if (getValues().getType().getRank() != 1)
+    return emitOpError("needs one value per edge, got ") << getValues().getType();
+  return verifyResultTypes(*this, adjacencyType(getGraph(), getValues()));
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getRows().size() != getNumResults())
+    return emitOpError("needs a row count for each of its ")
+           << getNumResults() << " outputs, got " << getRows().size();
+  Traversal traversal = getSchedule().getTraversal();
+  bool hasGraph = getExtent() && isa<GraphType>(getExtent().getType());
+  if (hasGraph != (traversal == Traversal::Csc) || !getExtent() != (traversal == Traversal::Once))
+    return emitOpError("runs over a graph under 'csc', over nothing under 'once', and otherwise "
+                       "over a count");
+  return success();
+}
+
+} // namespace edgewise::graph

@@ -1,0 +1,15 @@
+// Edgewise's passes, for MLIR pipelines. Passes.td describes them.
+#ifndef EDGEWISE_PASSES_H
+#define EDGEWISE_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace edgewise {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "edgewise/Passes.h.inc"
+
+} // namespace edgewise
+
+#endif

@@ -1,0 +1,98 @@
+include "mlir/Pass/PassBase.td"
+
+defvar DenseDialects = ["::edgewise::graph::GraphDialect", "::mlir::arith::ArithDialect",
+                        "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+                        "::mlir::tensor::TensorDialect"];
+defvar LoopDialects = DenseDialects # ["::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
+defvar RemarksOption = Option<"remarks", "remarks", "bool", "true", "Report each decision">;
+
+def GraphNormalize : Pass<"graph-normalize", "::mlir::ModuleOp"> {
+  let summary = "Turn the surface form into the dataflow form";
+  let description = [{
+    Inlines calls and regions. Operands become `graph.gather`, reductions over a mailbox become
+    `graph.reduce`, and every scalar op becomes a `linalg.generic` of its own, over only the axes
+    that it varies along. Adds what the contract asks for: zeros for an empty mailbox, f32
+    arithmetic for half precision, integer division that cannot trap, and checks of row counts.
+    Private functions are dropped, and scalar arguments become tensors of rank 0.
+  }];
+  let dependentDialects = DenseDialects;
+}
+
+def GraphReorder : Pass<"graph-reorder", "::mlir::func::FuncOp"> {
+  let summary = "Move dense work to where there is least of it";
+  let description = [{
+    Splits a product over a concatenation or a sum of node values. Moves a product past a sum when
+    it is on edges or widens the rows, and before one when it narrows them. Moves a factor or a term
+    that depends on the destination alone past a sum. Moves work on one end of an edge to the
+    nodes, except cheap work on sources, which costs less than storing its result.
+  }];
+  let options = [RemarksOption];
+  let dependentDialects = DenseDialects;
+}
+
+def GraphFuse : Pass<"graph-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Group the dataflow form into kernels";
+  let description = [{
+    A kernel ends only where a value must be complete before it is read: at a gather by source, a
+    matrix product on nodes, which stays outside for the BLAS, or a change of graph. Within a kernel,
+    a reduction that needs another's result starts a new sweep. An edge value is stored only if it
+    is a result; one that a later sweep needs is kept for the current rows if that beats recomputing it.
+  }];
+  let options = [RemarksOption];
+  let dependentDialects = DenseDialects;
+}
+
+def ConvertGraphToSparse : Pass<"convert-graph-to-sparse", "::mlir::ModuleOp"> {
+  let summary = "Lower each kernel to loops over a sparse tensor, on vectors";
+  let description = [{
+    Each `graph.kernel` becomes a function that computes one block of rows, and a `graph.launch`.
+  }];
+  let options = [Option<"cpu", "cpu", "std::string", "",
+                        "The CPU to schedule for, by LLVM's name; the default is this machine's">];
+  let dependentDialects = LoopDialects # ["::mlir::vector::VectorDialect"];
+}
+
+def ConvertGraphToLinalg : Pass<"convert-graph-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower plain and weighted sums to linalg on a sparse tensor";
+  let description = [{
+    A sum of source rows, each perhaps scaled by one number per edge, becomes a function with one
+    `linalg.generic` for upstream's sparsifier. The rest of the dataflow form is left as it is.
+  }];
+  let dependentDialects = LoopDialects # ["::mlir::bufferization::BufferizationDialect"];
+}
+
+def ConvertGraphToLoops : Pass<"convert-graph-to-loops", "::mlir::ModuleOp"> {
+  let summary = "The reference lowering: one plain loop nest for each op";
+  let description = [{
+    Each op of the dataflow form becomes a function that writes its whole result, edge values
+    included. It shares no code generation with the fused path, whose oracle it is.
+  }];
+  let dependentDialects = LoopDialects;
+}
+
+def GraphExpandMath : Pass<"graph-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Replace the math ops that have no instruction";
+  let description = [{
+    `exp`, `expm1` and `tanh` become polynomials that work on whole vectors. The other
+    transcendental functions call the C library, one element at a time.
+  }];
+  let options = [Option<"vectorize", "vectorize", "bool", "true",
+                        "Use the polynomials; without them everything calls the C library">];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+                           "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"];
+}
+
+def ConvertGraphToRuntime : Pass<"convert-graph-to-runtime", "::mlir::ModuleOp"> {
+  let summary = "Lower what is left of each public function to calls of the runtime";
+  let description = [{
+    Launches, matrix products, graph constructors and checks become calls through `ew_host`, with
+    each intermediate tensor released after its last use. Adds the module's description. Run it
+    after the kernels' sparse tensors are lowered.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", "",
+           "The CPU whose features the module requires; the default is this machine's">,
+    Option<"symbol", "symbol", "std::string", "\"ew_compiled_module\"",
+           "The name of the module's description">];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect"];
+}

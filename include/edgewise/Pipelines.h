@@ -1,0 +1,33 @@
+// The one pipeline behind edgewise-opt, edgewise-compile, the JIT and Python.
+#ifndef EDGEWISE_PIPELINES_H
+#define EDGEWISE_PIPELINES_H
+
+#include "edgewise/jit.h"
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace edgewise {
+
+struct PipelineOptions {
+  ew_lowering lowering = EW_LOWERING_FUSED;
+  /// By LLVM's name; empty for this machine's.
+  std::string cpu;
+  std::string symbol = EW_MODULE_SYMBOL;
+  bool remarks = false;
+};
+
+/// The dialects that programs use and lowerings make.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// From the surface form to kernel functions and their launches.
+void buildKernelPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// From there to the LLVM dialect.
+void buildLlvmPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+/// Offers them to an opt tool: `graph-lower-to-llvm` is the second, and `graph-compile` both.
+void registerPipelines();
+
+} // namespace edgewise
+
+#endif

@@ -1,0 +1,211 @@
+// A public function becomes straight-line calls through `ew_host`.
+#include "lib/Conversion/GraphToRuntime/AbiBuilder.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace edgewise {
+namespace {
+
+static_assert(static_cast<int>(graph::ArrayKind::CscEdgeIds) == EW_ARRAY_CSC_EDGE_IDS);
+static_assert(static_cast<int>(graph::Key::Origin) == EW_COUNT_ORIGIN_EDGES);
+static_assert(EW_SELECT_IN_EDGES + static_cast<int>(graph::Selection::Pairs) == EW_SELECT_PAIRS);
+
+using Buffer = AbiBuilder::Buffer;
+
+class EntryBuilder {
+public:
+  EntryBuilder(AbiBuilder &builder, func::FuncOp function)
+      : builder(builder), function(function), results(function.front().getTerminator()->getOperands()) {}
+
+  FailureOr<StringAttr> build() {
+    LLVM::LLVMFuncOp entry = builder.addFunction("entry");
+    host = entry.getArgument(0);
+    for (BlockArgument argument : function.getArguments())
+      buffers[argument] = builder.loadBuffer(entry.getArgument(1), argument.getArgNumber());
+    for (Operation &op : function.front()) {
+      builder.setLoc(op.getLoc());
+      if (failed(lower(&op)))
+        return failure();
+      for (Value data : releasedAfter.lookup(&op))
+        call(offsetof(ew_host, release), {}, data);
+    }
+    return entry.getSymNameAttr();
+  }
+
+private:
+  Value call(size_t member, Type result, ValueRange operands) {
+    SmallVector<Value> all{builder.load(builder.pointerType(), host, member), host};
+    llvm::append_range(all, operands);
+    auto type = LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(builder.getContext()),
+                                            llvm::to_vector(ValueRange(all).drop_front().getTypes()));
+    return LLVM::CallOp::create(builder, type, all).getResult();
+  }
+  Value data(Value value) const { return buffers.at(value).data; }
+  Value rows(Value value) const { return buffers.at(value).rows; }
+  Value count(Value graph, graph::Key key) {
+    return call(offsetof(ew_host, graph_count), builder.getI64Type(), {data(graph), builder.word(static_cast<int64_t>(key))});
+  }
+
+  Buffer array(Value graph, graph::ArrayKind kind) {
+    Value pointer = call(offsetof(ew_host, graph_array), builder.pointerType(),
+                         {data(graph), builder.word(static_cast<int64_t>(kind))});
+    if (kind != graph::ArrayKind::CscOffsets)
+      return {pointer, count(graph, graph::Key::Edge)};
+    return {pointer, LLVM::AddOp::create(builder, count(graph, graph::Key::Destination), builder.word(1))};
+  }
+
+  void derive(Operation *op, int64_t how, ValueRange ids = {}) {
+    auto idsAt = [&](size_t index) { return index < ids.size() ? data(ids[index]) : builder.null(); };
+    buffers[op->getResult(0)] = {call(offsetof(ew_host, derive_graph), builder.pointerType(),
+                                      {data(op->getOperand(0)), builder.word(how), idsAt(0), idsAt(1),
+                                       ids.empty() ? builder.word(0) : rows(ids[0])}),
+                                 {}};
+  }
+
+  static Operation *lastUser(Value value) {
+    Operation *last = value.getDefiningOp();
+    for (Operation *user : value.getUsers()) {
+      // A matrix is a view of its values.
+      Operation *end = isa<graph::AdjacencyOp>(user) ? lastUser(user->getResult(0)) : user;
+      if (last->isBeforeInBlock(end))
+        last = end;
+    }
+    return last;
+  }
+
+  Value resultMemory(size_t index, Value rowCount) {
+    return call(offsetof(ew_host, result), builder.pointerType(), {builder.word(index), rowCount});
+  }
+
+  /// A result is computed in the caller's memory, and anything else in the workspace.
+  void allocate(Value tensor, Value rowCount) {
+    if (!hasRows(tensor))
+      rowCount = builder.word(1);
+    auto returned = llvm::find(results, tensor);
+    if (returned != results.end()) {
+      placedResults.insert(returned - results.begin());
+      buffers[tensor] = {resultMemory(returned - results.begin(), rowCount), rowCount};
+      return;
+    }
+    Value pointer = call(offsetof(ew_host, allocate), builder.pointerType(), {rowCount, builder.word(rowBytes(tensor))});
+    buffers[tensor] = {pointer, rowCount};
+    releasedAfter[lastUser(tensor)].push_back(pointer);
+  }
+
+  LogicalResult lowerLaunch(graph::LaunchOp launch) {
+    FailureOr<StringAttr> kernel = addKernel(builder, launch);
+    if (failed(kernel))
+      return failure();
+    for (auto [output, rowCount] : llvm::zip(launch.getOutputs(), launch.getRows()))
+      allocate(output, numbers.at(rowCount));
+    SmallVector<Value> words;
+    auto add = [&](Buffer buffer) { words.append({buffer.data, buffer.rows}); };
+    for (Value input : launch.getInputs()) {
+      if (auto matrix = input.getDefiningOp<graph::AdjacencyOp>()) {
+        add(array(matrix.getGraph(), graph::ArrayKind::CscOffsets));
+        add(array(matrix.getGraph(), graph::ArrayKind::CscSources));
+        add(buffers.at(matrix.getValues()));
+        add({builder.null(), count(matrix.getGraph(), graph::Key::Source)});
+      } else {
+        add(buffers.at(input));
+      }
+    }
+    for (Value output : launch.getOutputs())
+      add(buffers.at(output));
+    Value extent = launch.getExtent();
+    bool overGraph = extent && !extent.getType().isIndex();
+    call(offsetof(ew_host, launch), {},
+         {builder.addressOf(*kernel), builder.spill(words), overGraph ? data(extent) : builder.null(),
+          extent && !overGraph ? numbers.at(extent) : builder.word(0)});
+    return success();
+  }
+
+  void lowerProduct(Value result, const MatrixProduct &product) {
+    allocate(result, rows(product.rows));
+    Value m = LLVM::MulOp::create(builder, rows(result), builder.word(product.m));
+    call(offsetof(ew_host, matmul), {},
+         {builder.word(elementOf(result).getIntOrFloatBitWidth()), m, builder.word(product.n),
+          builder.word(product.k), data(product.rows), data(product.matrix),
+          builder.word(product.transposed), data(result)});
+  }
+
+  void lowerConstant(arith::ConstantOp constant) {
+    if (auto elements = dyn_cast<DenseElementsAttr>(constant.getValue()))
+      buffers[constant] = {builder.addressOf(builder.addElements(elements)), builder.word(1)};
+    else if (auto number = dyn_cast<IntegerAttr>(constant.getValue()))
+      numbers[constant] = builder.word(number.getValue().getSExtValue());
+  }
+
+  void lowerReturn() {
+    for (auto [index, result] : llvm::enumerate(results)) {
+      if (placedResults.contains(index))
+        continue;
+      call(offsetof(ew_host, copy), {},
+           {resultMemory(index, rows(result)), data(result), rows(result), builder.word(rowBytes(result))});
+    }
+  }
+
+  LogicalResult lower(Operation *op) {
+    if (auto launch = dyn_cast<graph::LaunchOp>(op))
+      return lowerLaunch(launch);
+    if (isInitializer(op) || isa<graph::AdjacencyOp>(op))
+      return success();
+    if (auto product = op->getNumResults() == 1 ? MatrixProduct::match(op->getResult(0)) : std::nullopt) {
+      lowerProduct(op->getResult(0), *product);
+      return success();
+    }
+    if (isComputation(op) || isa<graph::KernelOp>(op))
+      return op->emitOpError("needs a function first; run --convert-graph-to-sparse after "
+                             "--graph-fuse, or run --convert-graph-to-loops");
+
+    TypeSwitch<Operation *>(op)
+        .Case([&](arith::ConstantOp op) { lowerConstant(op); })
+        .Case([&](func::ReturnOp) { lowerReturn(); })
+        .Case([&](tensor::DimOp op) { numbers[op] = rows(op.getSource()); })
+        .Case([&](arith::IndexCastOp op) { numbers[op] = numbers.lookup(op.getIn()); })
+        .Case([&](tensor::ExtractOp op) {
+          numbers[op] = builder.load(builder.getI64Type(), data(op.getTensor()), 0);
+        })
+        .Case([&](tensor::FromElementsOp op) {
+          buffers[op] = {builder.spill(numbers.at(op.getElements()[0])), builder.word(1)};
+        })
+        .Case([&](graph::CountOp op) { numbers[op] = count(op.getGraph(), op.getKey()); })
+        .Case([&](graph::ArrayOp op) { buffers[op] = array(op.getGraph(), op.getKind()); })
+        .Case([&](graph::ReverseOp op) { derive(op, EW_DERIVE_REVERSE); })
+        .Case([&](graph::AddSelfLoopsOp op) { derive(op, EW_DERIVE_SELF_LOOPS); })
+        .Case([&](graph::SelectEdgesOp op) {
+          derive(op, EW_SELECT_IN_EDGES + static_cast<int64_t>(op.getSelection()), op.getIds());
+        })
+        .Case([&](graph::FromCooOp op) {
+          buffers[op] = {call(offsetof(ew_host, graph_from_coo), builder.pointerType(),
+                              {builder.word(op.getType().getIdType().getWidth()), data(op.getSrc()), data(op.getDst()),
+                               rows(op.getSrc()), numbers.at(op.getNumSrc()), numbers.at(op.getNumDst())}),
+                         {}};
+        })
+        .Case([&](graph::RequireEqualOp op) {
+          call(offsetof(ew_host, require_equal), {},
+               {numbers.at(op.getActual()), numbers.at(op.getExpected()), builder.addressOf(builder.addString(op.getRule()))});
+        });
+    return success();
+  }
+
+  AbiBuilder &builder;
+  func::FuncOp function;
+  ValueRange results;
+  Value host;
+  /// Tensors and graphs; and indices and integers, as i64.
+  DenseMap<Value, Buffer> buffers;
+  DenseMap<Value, Value> numbers;
+  DenseSet<size_t> placedResults;
+  DenseMap<Operation *, SmallVector<Value>> releasedAfter;
+};
+
+} // namespace
+
+FailureOr<StringAttr> addEntry(AbiBuilder &builder, func::FuncOp function) {
+  if (failed(verifyDataflowForm(function)))
+    return failure();
+  return EntryBuilder(builder, function).build();
+}
+
+} // namespace edgewise

@@ -1,0 +1,77 @@
+// Replaces the public functions with entries, and describes them in an `ew_module_info`.
+#include "lib/Conversion/GraphToRuntime/AbiBuilder.h"
+#include "lib/Target/Cpu.h"
+
+#include "edgewise/Passes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace edgewise {
+#define GEN_PASS_DEF_CONVERTGRAPHTORUNTIME
+#include "edgewise/Passes.h.inc"
+
+namespace {
+
+using Word = AbiBuilder::Word;
+
+DLDataTypeCode dtypeCode(Type element) {
+  if (element.isInteger())
+    return element.isInteger(1) ? kDLBool : kDLInt;
+  return element.isBF16() ? kDLBfloat : kDLFloat;
+}
+
+/// An array of `ew_type_info`.
+StringAttr addTypes(AbiBuilder &builder, TypeRange types) {
+  SmallVector<Word> words;
+  for (Type type : types) {
+    auto graph = dyn_cast<graph::GraphType>(type);
+    Type element = graph ? graph.getIdType() : getElementTypeOrSelf(type);
+    SmallVector<Word> shape;
+    if (!graph)
+      for (int64_t extent : cast<RankedTensorType>(type).getShape())
+        shape.emplace_back(ShapedType::isDynamic(extent) ? EW_DYNAMIC : extent);
+    words.append({int64_t{graph ? EW_KIND_GRAPH : EW_KIND_TENSOR}, int64_t{dtypeCode(element)},
+                  8 * byteSize(element), std::ssize(shape), builder.addWords("shape", shape)});
+  }
+  return builder.addWords("types", words);
+}
+
+struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRuntime> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<CpuTarget> target = CpuTarget::named(cpu, module.getLoc());
+    if (failed(target))
+      return signalPassFailure();
+    SmallVector<func::FuncOp> entries = entriesOf(module);
+    if (entries.empty()) {
+      emitError(module.getLoc(), "the module has no public function to compile");
+      return signalPassFailure();
+    }
+
+    AbiBuilder builder(module);
+    SmallVector<Word> functions;
+    for (func::FuncOp function : entries) {
+      FailureOr<StringAttr> entry = addEntry(builder, function);
+      if (failed(entry))
+        return signalPassFailure();
+      functions.append({builder.addString(function.getName()), *entry,
+                        int64_t{function.getNumArguments()}, addTypes(builder, function.getArgumentTypes()),
+                        int64_t{function.getNumResults()}, addTypes(builder, function.getResultTypes())});
+      builder.symbols.erase(function);
+    }
+    StringAttr info = builder.addWords(symbol, {int64_t{EW_MODULE_VERSION}, int64_t{sizeof(ew_host)},
+                                                builder.addString(target->features), std::ssize(entries),
+                                                builder.addWords("functions", functions)});
+    if (info != symbol) {
+      emitError(module.getLoc(), "the symbol '") << symbol << "' is taken; choose another";
+      return signalPassFailure();
+    }
+    builder.symbols.lookup<LLVM::GlobalOp>(info).setLinkage(LLVM::Linkage::External);
+    module->setAttr(kCpuAttribute, builder.getStringAttr(cpu));
+  }
+};
+
+} // namespace
+} // namespace edgewise

@@ -1,0 +1,145 @@
+#include "lib/Conversion/GraphToSparse/KernelValues.h"
+
+namespace edgewise::cpu {
+namespace {
+
+/// What a store and a load cost, in the unit of DenseOp::costPerElement.
+constexpr int64_t kMemoryCost = 2;
+
+bool isLinear(AffineMap map) {
+  bool linear = true;
+  map.walkExprs([&](AffineExpr expr) {
+    linear &= !isa<AffineBinaryOpExpr>(expr) || expr.getKind() == AffineExprKind::Add ||
+              expr.getKind() == AffineExprKind::Mul;
+  });
+  return linear;
+}
+
+} // namespace
+
+Value KernelValues::resolve(Value value) {
+  if (auto load = value.getDefiningOp<graph::LoadOp>(); load && load.getKey() == graph::Key::Position)
+    return resolve(load.getInput());
+  if (value.getDefiningOp<graph::SweepOp>() && hasRows(value))
+    return reducedValue(cast<OpResult>(value));
+  return value;
+}
+
+Value KernelValues::reducedValue(OpResult reduction) {
+  return resolve(graph::yieldedValues(reduction.getOwner()->getRegion(0))[reduction.getResultNumber()]);
+}
+
+bool KernelValues::onEdges(Value value) {
+  return isa<graph::SweepOp>(value.getParentBlock()->getParentOp());
+}
+
+const DenseOp *KernelValues::denseOp(Value value) const {
+  const auto *found = denseOps.find(value);
+  return found == denseOps.end() ? nullptr : &found->second;
+}
+
+LogicalResult KernelValues::collect(Block &block) {
+  for (Operation &op : block) {
+    levels[&op] = sweeps;
+    if (auto sweep = dyn_cast<graph::SweepOp>(op)) {
+      if (failed(collect(sweep.getBody().front())))
+        return failure();
+      for (OpResult result : sweep.getResults().take_front(sweep.getCombiners().size())) {
+        auto *group = llvm::find_if(groups, [&](const SweepGroup &group) {
+          return group.sweep == sweeps && shapeOf(group.members[0]) == shapeOf(result);
+        });
+        if (group == groups.end())
+          group = &groups.emplace_back(SweepGroup{sweeps, {}});
+        group->members.push_back(result);
+      }
+      ++sweeps;
+      continue;
+    }
+    std::optional<DenseOp> dense = op.getNumResults() == 1 ? DenseOp::match(op.getResult(0)) : std::nullopt;
+    if (dense && !hasRows(dense->result)) {
+      for (Access &input : dense->inputs)
+        input.tensor = resolve(input.tensor);
+      denseOps.try_emplace(dense->result, *dense);
+      continue;
+    }
+    auto constant = dyn_cast<arith::ConstantOp>(op);
+    if (!isInitializer(&op) && !(constant && (splatOf(constant) || !isa<ShapedType>(constant.getType()))) &&
+        !isa<graph::LoadOp, graph::IdOp, graph::DegreeOp, graph::YieldOp>(op))
+      return op.emitOpError("is not in fused form");
+  }
+  return success();
+}
+
+/// The cost per element with every input inlined that can be, as far as it matters.
+int64_t KernelValues::inlinedCost(Value value) {
+  const DenseOp *op = denseOp(value);
+  if (!op || op->reduces() || op->kind == DenseOp::Kind::Concat)
+    return 0;
+  if (auto found = inlinedCosts.find(value); found != inlinedCosts.end())
+    return found->second;
+  int64_t cost = op->costPerElement();
+  for (Value input : op->tensors())
+    if (onEdges(input) == onEdges(value))
+      cost += inlinedCost(input);
+  return inlinedCosts[value] = std::min<int64_t>(cost, 1024);
+}
+
+bool KernelValues::mustStore(const DenseOp &user, const Access &input) {
+  const DenseOp &op = *denseOp(input.tensor);
+  if (op.kind == DenseOp::Kind::Copy && inlinedCost(input.tensor) == 0)
+    return false;
+  if (onEdges(input.tensor) != onEdges(user.result) || !isLinear(input.map))
+    return true;
+  // Inlining a broadcast repeats its work, which only a cheap scalar can afford.
+  int64_t width = widthOf(input.tensor);
+  return sizeOf(user.loops()) > width && (width > 1 || inlinedCost(input.tensor) > kMemoryCost);
+}
+
+void KernelValues::chooseStored() {
+  // The stages that would each compute a value if it were inlined, each named by a value it writes.
+  DenseMap<Value, llvm::SmallSetVector<Value, 2>> stages;
+  for (const SweepGroup &group : groups) {
+    for (OpResult member : group.members) {
+      Value input = reducedValue(member);
+      stages[input].insert(group.members[0]);
+      if (denseOp(input) && input.getParentBlock()->getParentOp() != member.getOwner())
+        stored.insert(input);
+    }
+  }
+  for (auto &[value, op] : llvm::reverse(denseOps)) {
+    if (op.reduces() || op.kind == DenseOp::Kind::Concat ||
+        (stages[value].size() > 1 && inlinedCost(value) > kMemoryCost))
+      stored.insert(value);
+    llvm::SmallSetVector<Value, 2> own = stages[value];
+    if (isStored(value)) {
+      own.clear();
+      own.insert(value);
+    }
+    for (const Access &input : op.inputs) {
+      if (!denseOp(input.tensor))
+        continue;
+      stages[input.tensor].insert_range(own);
+      bool isKept = onEdges(input.tensor) && input.tensor.getDefiningOp()->getBlock() != value.getParentBlock();
+      if (isKept || mustStore(op, input))
+        stored.insert(input.tensor);
+    }
+  }
+}
+
+FailureOr<KernelValues> KernelValues::analyze(graph::KernelOp kernel) {
+  KernelValues values;
+  if (failed(values.collect(kernel.getBody().front())))
+    return failure();
+  for (Value yielded : graph::yieldedValues(kernel.getBody())) {
+    Value result = resolve(yielded);
+    while (values.denseOp(result) && values.denseOp(result)->isReshape())
+      result = values.denseOp(result)->inputs[0].tensor;
+    values.results.push_back(result);
+    if (values.denseOp(result))
+      values.stored.insert(result);
+  }
+  values.chooseStored();
+  return values;
+}
+
+} // namespace edgewise::cpu

@@ -1,0 +1,52 @@
+// Decides which of a kernel's values pass through memory, and which are inlined into their users.
+#ifndef EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_KERNELVALUES_H
+#define EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_KERNELVALUES_H
+
+#include "lib/Dense/DenseOp.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace edgewise::cpu {
+
+class KernelValues {
+public:
+  /// Reductions of one sweep that have one shape, and so can share their loops.
+  struct SweepGroup {
+    int64_t sweep;
+    SmallVector<OpResult> members;
+  };
+
+  /// Reports a kernel that --graph-fuse would not have built.
+  static FailureOr<KernelValues> analyze(graph::KernelOp kernel);
+
+  /// Looks through a kept mailbox to the value that an earlier sweep yielded.
+  static Value resolve(Value value);
+  static bool onEdges(Value value);
+  static Value reducedValue(OpResult reduction);
+  /// The op that computes a value in the kernel, or null.
+  const DenseOp *denseOp(Value value) const;
+  bool isStored(Value value) const { return stored.contains(value); }
+  /// The sweeps that end before the op starts.
+  int64_t sweepsBefore(Operation *op) const { return levels.at(op); }
+
+  /// In program order.
+  llvm::MapVector<Value, DenseOp> denseOps;
+  SmallVector<SweepGroup> groups;
+  /// For each kernel result, a value that has its elements in the same order.
+  SmallVector<Value> results;
+  int64_t sweeps = 0;
+
+private:
+  LogicalResult collect(Block &block);
+  void chooseStored();
+  int64_t inlinedCost(Value value);
+  bool mustStore(const DenseOp &user, const Access &input);
+
+  DenseMap<Operation *, int64_t> levels;
+  DenseMap<Value, int64_t> inlinedCosts;
+  DenseSet<Value> stored;
+};
+
+} // namespace edgewise::cpu
+
+#endif

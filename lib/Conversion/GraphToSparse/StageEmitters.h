@@ -1,0 +1,23 @@
+#ifndef EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_STAGEEMITTERS_H
+#define EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_STAGEEMITTERS_H
+
+#include "lib/Conversion/GraphToSparse/BlockContext.h"
+
+namespace edgewise::cpu {
+
+/// Emits a stage over the block's rows or over its edges.
+void emitFlatStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage);
+
+enum class SweepPart {
+  /// From each row's edges to its results.
+  Whole,
+  /// From one segment's edges to its partial record.
+  Segment,
+  /// From a cut row's partial records to its results.
+  Finish
+};
+void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage, SweepPart part);
+
+} // namespace edgewise::cpu
+
+#endif

@@ -1,0 +1,44 @@
+// Questions about a whole function in dataflow form.
+#ifndef EDGEWISE_LIB_DENSE_DATAFLOW_H
+#define EDGEWISE_LIB_DENSE_DATAFLOW_H
+
+#include "lib/Dense/DenseOp.h"
+
+namespace edgewise {
+
+/// Whether the op computes tensor elements, and so needs a kernel or a loop nest.
+bool isComputation(Operation *op);
+/// The tensors whose elements a computation reads.
+SmallVector<Value> inputsOf(Operation *op);
+
+/// Reports the first op that neither is a computation nor can run on the host as it stands.
+LogicalResult verifyDataflowForm(func::FuncOp function);
+/// Whether the function is one that users call, rather than a kernel.
+bool isEntry(func::FuncOp function);
+
+/// Merges equal ops and erases unused ones, without the folds that would leave the form.
+void cleanUp(Operation *op);
+
+/// Finds the graph whose edges a tensor's rows are, going by the gathers that it comes from.
+class EdgeGraphs {
+public:
+  /// Null for rows that come from no gather.
+  Value of(Value tensor);
+
+private:
+  DenseMap<Value, Value> known;
+};
+
+/// A product of rows with a static matrix that a BLAS can do on the tensors as they are stored.
+struct MatrixProduct {
+  Value rows, matrix;
+  /// Matrix rows for each tensor row, and the other two sizes.
+  int64_t m, n, k;
+  bool transposed;
+
+  static std::optional<MatrixProduct> match(Value value);
+};
+
+} // namespace edgewise
+
+#endif

@@ -1,0 +1,28 @@
+#ifndef EDGEWISE_LIB_PIPELINES_COMPILE_H
+#define EDGEWISE_LIB_PIPELINES_COMPILE_H
+
+#include "edgewise/Pipelines.h"
+#include "lib/Target/Object.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace edgewise {
+
+inline llvm::cl::ValuesClass loweringNames() {
+  return llvm::cl::values(
+      clEnumValN(EW_LOWERING_FUSED, "fused", "Reordered, fused, vectorised and threaded"),
+      clEnumValN(EW_LOWERING_REFERENCE, "reference", "One plain loop nest for each op"),
+      clEnumValN(EW_LOWERING_SPARSIFIER, "sparsifier", "Weighted sums through upstream's sparsifier"));
+}
+
+/// Compiles IR text: the surface form, or what the pipeline made of it in the LLVM dialect. Errors
+/// go to `errors`, with their source lines; each remark goes to `onRemark`, after its position.
+mlir::FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source,
+                                     const PipelineOptions &options, CodeFormat format,
+                                     llvm::raw_ostream &errors,
+                                     llvm::function_ref<void(const std::string &)> onRemark);
+
+} // namespace edgewise
+
+#endif

@@ -1,0 +1,65 @@
+// Decides which kernel computes each value of a function, and which values reach memory.
+#ifndef EDGEWISE_LIB_TRANSFORMS_FUSE_PARTITION_H
+#define EDGEWISE_LIB_TRANSFORMS_FUSE_PARTITION_H
+
+#include "lib/Dense/Dataflow.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace edgewise {
+
+/// A function runs in steps. In each, the host's ops run first and then kernels, which read from
+/// memory only what earlier steps or the host wrote.
+struct Placement {
+  int step = 0;
+  /// The graph whose kernel must compute the value; null if any kernel over its rows can.
+  Value graph;
+  bool onHost = false;
+  bool onEdges = false;
+  /// Whether computing it takes a sweep of its own step, so that later kernels must load it.
+  bool needsSweep = false;
+
+  /// The first step whose kernels can read it from memory.
+  int readyStep() const { return step + !onHost; }
+};
+
+struct KernelPlan {
+  int step;
+  Value graph;
+  SmallVector<Value> results;
+};
+
+class Partition {
+public:
+  explicit Partition(func::FuncOp function);
+
+  ArrayRef<KernelPlan> kernels() const { return plans; }
+  const Placement &placementOf(Value value) const;
+  int stepOf(Operation *op) const { return placements.at(op).step; }
+  /// Whether `kernel` reads this input of `user` from memory, rather than computing it.
+  bool loads(const KernelPlan &kernel, Operation *user, Value input) const;
+  /// The op that made each stored value reach memory.
+  const llvm::MapVector<Value, Operation *> &storedValues() const { return stored; }
+
+private:
+  void plan();
+  void place(Operation *op, int firstStep);
+  Placement placeOnNodes(Operation *op, int firstStep) const;
+  void findStoredValues();
+  /// Whether no kernel over `graph` can compute this input of `user`.
+  bool crossesMemory(Value graph, Operation *user, Value input) const;
+  bool mustLoad(int step, Value graph, Operation *user, Value input) const;
+
+  Block &body;
+  DenseSet<Operation *> hostOps;
+  DenseMap<Operation *, Value> edgeGraphs;
+  /// Reductions that wait for a later step than they need to, to share a kernel.
+  DenseMap<Operation *, int> delays;
+  DenseMap<Operation *, Placement> placements;
+  llvm::MapVector<Value, Operation *> stored;
+  SmallVector<KernelPlan> plans;
+};
+
+} // namespace edgewise
+
+#endif

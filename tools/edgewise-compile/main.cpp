@@ -1,0 +1,103 @@
+// Compiles IR ahead of time, to a shared library for ew_module_load or an object for ew_module_wrap.
+#include "lib/Pipelines/Compile.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+
+namespace {
+
+enum class Output { Library, Object, Assembly, LlvmIr };
+
+cl::OptionCategory category("Options");
+cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<input.mlir, or - for standard input>"), cl::cat(category));
+cl::opt<std::string> outputPath("o", cl::Required, cl::desc("The file to write"), cl::value_desc("path"), cl::cat(category));
+cl::opt<Output> output("emit", cl::desc("What to write; by default an object for a .o path, else a library"),
+                       cl::values(clEnumValN(Output::Library, "library", "A shared library"),
+                                  clEnumValN(Output::Object, "object", "An object file"),
+                                  clEnumValN(Output::Assembly, "assembly", "Assembly text"),
+                                  clEnumValN(Output::LlvmIr, "llvm", "Optimised LLVM IR")),
+                       cl::cat(category));
+cl::opt<ew_lowering> lowering("lowering", cl::desc("How to make kernels"), edgewise::loweringNames(),
+                              cl::init(EW_LOWERING_FUSED), cl::cat(category));
+cl::opt<std::string> cpu("cpu", cl::desc("By LLVM's name, such as x86-64-v3; the default is this machine's"), cl::cat(category));
+cl::opt<std::string> symbol("symbol", cl::desc("The C name of an object's ew_module_info"),
+                            cl::init(EW_MODULE_SYMBOL), cl::cat(category));
+cl::opt<bool> remarks("remarks", cl::desc("Report each reordering and fusion decision"), cl::cat(category));
+
+/// Replaces the file in one step, so that a failure leaves the old one whole.
+Error writeFile(StringRef path, StringRef contents) {
+  return writeToOutput(path, [&](raw_ostream &stream) {
+    stream << contents;
+    return Error::success();
+  });
+}
+
+Expected<std::string> linkLibrary(StringRef object) {
+  ErrorOr<std::string> linker = sys::findProgramByName("cc");
+  if (!linker)
+    return createStringError("linking a library needs 'cc' on the PATH; --emit=object does not");
+  SmallString<128> objectPath, libraryPath;
+  if (std::error_code error = sys::fs::createTemporaryFile("edgewise", "o", objectPath))
+    return createFileError(objectPath, error);
+  FileRemover objectRemover(objectPath);
+  if (std::error_code error = sys::fs::createTemporaryFile("edgewise", "so", libraryPath))
+    return createFileError(libraryPath, error);
+  FileRemover libraryRemover(libraryPath);
+  if (Error error = writeFile(objectPath, object))
+    return error;
+  if (int status = sys::ExecuteAndWait(*linker, {*linker, "-shared", objectPath, "-lm", "-o", libraryPath}))
+    return createStringError("'" + *linker + "' failed with status " + Twine(status));
+  auto library = MemoryBuffer::getFile(libraryPath);
+  if (!library)
+    return createFileError(libraryPath, library.getError());
+  return (*library)->getBuffer().str();
+}
+
+edgewise::CodeFormat codeFormat() {
+  if (output == Output::Assembly)
+    return edgewise::CodeFormat::Assembly;
+  return output == Output::LlvmIr ? edgewise::CodeFormat::LlvmIr : edgewise::CodeFormat::Object;
+}
+
+Error run() {
+  if (output.getNumOccurrences() == 0 && StringRef(outputPath).ends_with(".o"))
+    output = Output::Object;
+  if (!Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(symbol))
+    return createStringError("--symbol needs a C identifier, got '" + symbol + "'");
+  if (output == Output::Library && symbol != EW_MODULE_SYMBOL)
+    return createStringError("--symbol is for objects; a library's name is fixed, so that it can be loaded");
+  if (sys::fs::equivalent(inputPath, outputPath))
+    return createStringError("'" + outputPath + "' is the input; choose another output");
+  auto source = MemoryBuffer::getFileOrSTDIN(inputPath);
+  if (!source)
+    return createFileError(inputPath, source.getError());
+
+  mlir::FailureOr<std::string> code =
+      edgewise::compile(std::move(*source), {lowering, cpu, symbol, remarks}, codeFormat(), errs(),
+                        [](const std::string &remark) { errs() << remark << "\n"; });
+  if (mlir::failed(code))
+    return createStringError("'" + outputPath + "' was not written");
+  if (output != Output::Library)
+    return writeFile(outputPath, *code);
+  Expected<std::string> library = linkLibrary(*code);
+  return library ? writeFile(outputPath, *library) : library.takeError();
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  InitLLVM llvm(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles graph dialect IR ahead of time\n");
+  if (Error error = run()) {
+    WithColor::error(errs(), "edgewise-compile") << toString(std::move(error)) << "\n";
+    return 1;
+  }
+  return 0;
+}

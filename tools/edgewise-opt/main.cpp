@@ -1,0 +1,16 @@
+#include "edgewise/Passes.h"
+#include "edgewise/Pipelines.h"
+
+#include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  edgewise::registerDialects(registry);
+  edgewise::registerEdgewisePasses();
+  edgewise::registerPipelines();
+  mlir::registerTransformsPasses();
+  mlir::registerSparseTensorPasses();
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
+}
