@@ -6,7 +6,6 @@
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -18,6 +17,37 @@ namespace edgewise {
 #include "edgewise/Passes.h.inc"
 
 namespace {
+
+Type withElement(Type type, Type element) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(element) : element;
+}
+
+Value splat(ImplicitLocOpBuilder &builder, Type type, TypedAttr value) {
+  auto vector = dyn_cast<VectorType>(type);
+  return arith::ConstantOp::create(builder, vector ? DenseElementsAttr::get(vector, Attribute(value)) : value);
+}
+
+/// Converts between f32 and bf16 in integers. LLVM would call a helper that older C runtimes lack
+/// for each element, and does so for upstream's expansion too, which selects between bf16 values.
+Value convertBFloat(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value input = op->getOperand(0);
+  Type result = op->getResult(0).getType();
+  Type wide = withElement(result, builder.getI32Type()), narrow = withElement(result, builder.getI16Type());
+  auto constant = [&](int32_t value) { return splat(builder, wide, builder.getI32IntegerAttr(value)); };
+  if (isa<arith::ExtFOp>(op)) {
+    Value bits = arith::ExtUIOp::create(builder, wide, arith::BitcastOp::create(builder, narrow, input));
+    return arith::BitcastOp::create(builder, result, arith::ShLIOp::create(builder, bits, constant(16)));
+  }
+  // Adding just under a half, and one more if the result is odd, rounds to nearest even.
+  Value bits = arith::BitcastOp::create(builder, wide, input);
+  Value isOdd = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, bits, constant(16)), constant(1));
+  Value rounded = arith::AddIOp::create(builder, bits, arith::AddIOp::create(builder, isOdd, constant(0x7fff)));
+  Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, input, input);
+  Value high = arith::SelectOp::create(builder, isNan, constant(0x7fc0), arith::ShRUIOp::create(builder, rounded, constant(16)));
+  return arith::BitcastOp::create(builder, result, arith::TruncIOp::create(builder, narrow, high));
+}
 
 /// Exponentials of f32 or f64 scalars or vectors, from e^x = 2^n e^r with |r| <= ln(2) / 2.
 class Exponentials {
@@ -48,11 +78,7 @@ public:
   }
 
 private:
-  Value constantOf(Type of, TypedAttr value) {
-    auto vector = dyn_cast<VectorType>(of);
-    return arith::ConstantOp::create(builder, vector ? DenseElementsAttr::get(vector, Attribute(value)) : value);
-  }
-  Value constant(double value) { return constantOf(type, builder.getFloatAttr(getElementTypeOrSelf(type), value)); }
+  Value constant(double value) { return splat(builder, type, builder.getFloatAttr(getElementTypeOrSelf(type), value)); }
   Value mul(Value lhs, Value rhs) { return arith::MulFOp::create(builder, lhs, rhs); }
   Value mulAdd(Value lhs, Value rhs, Value addend) {
     // One instruction where the CPU has it, and no call to the C library where it has not.
@@ -95,10 +121,9 @@ private:
     Value r = mulAdd(n, constant(-kLn2Low), mulAdd(n, constant(-kLn2High), x));
 
     Type integer = builder.getIntegerType(isSingle ? 32 : 64);
-    auto vector = dyn_cast<VectorType>(type);
-    Type bits = vector ? vector.clone(integer) : integer;
+    Type bits = withElement(type, integer);
     Value power = arith::ShLIOp::create(builder, arith::BitcastOp::create(builder, bits, shifted),
-                                        constantOf(bits, builder.getIntegerAttr(integer, mantissaBits)));
+                                        splat(builder, bits, builder.getIntegerAttr(integer, mantissaBits)));
     return {arith::BitcastOp::create(builder, type, power), r};
   }
 
@@ -115,39 +140,39 @@ private:
   bool isSingle;
 };
 
-void expandExponentials(ModuleOp module) {
-  module.walk([](Operation *op) {
-    if (!isa<math::ExpOp, math::ExpM1Op, math::TanhOp>(op) ||
-        !isa<Float32Type, Float64Type>(elementOf(op->getResult(0))))
-      return;
-    Exponentials exponentials(op);
-    Value x = op->getOperand(0);
-    op->getResult(0).replaceAllUsesWith(isa<math::ExpOp>(op)    ? exponentials.exp(x)
-                                        : isa<math::TanhOp>(op) ? exponentials.tanh(x)
-                                                                : exponentials.expm1(x));
-    op->erase();
-  });
+/// What replaces the op, or null.
+Value expand(Operation *op, bool vectorize) {
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+    Type from = elementOf(op->getOperand(0)), to = elementOf(op->getResult(0));
+    return (from.isBF16() && to.isF32()) || (from.isF32() && to.isBF16()) ? convertBFloat(op) : Value();
+  }
+  if (!vectorize || !isa<math::ExpOp, math::ExpM1Op, math::TanhOp>(op) ||
+      !isa<Float32Type, Float64Type>(elementOf(op->getResult(0))))
+    return {};
+  Exponentials exponentials(op);
+  Value x = op->getOperand(0);
+  if (isa<math::ExpOp>(op))
+    return exponentials.exp(x);
+  return isa<math::TanhOp>(op) ? exponentials.tanh(x) : exponentials.expm1(x);
 }
 
 struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (vectorize)
-      expandExponentials(getOperation());
+    getOperation().walk([&](Operation *op) {
+      if (Value expanded = expand(op, vectorize)) {
+        op->getResult(0).replaceAllUsesWith(expanded);
+        op->erase();
+      }
+    });
     RewritePatternSet patterns(&getContext());
     populateMathToLibmConversionPatterns(patterns);
-    math::populateExpansionPatterns(patterns, {"clampf"});
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    // LLVM would call a helper that older C runtimes lack, for each element.
-    arith::populateExpandBFloat16Patterns(patterns);
     ConversionTarget target(getContext());
     target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>();
-    target.addDynamicallyLegalOp<arith::ExtFOp, arith::TruncFOp>([](Operation *op) {
-      return !elementOf(op->getOperand(0)).isBF16() && !elementOf(op->getResult(0)).isBF16();
-    });
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ClampFOp,
+    target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
                         math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
     if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();

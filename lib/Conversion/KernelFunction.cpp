@@ -3,7 +3,9 @@
 namespace edgewise {
 
 Type storedType(Type element) {
-  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
+  if (element.isInteger(1) || element.isBF16())
+    return IntegerType::get(element.getContext(), 8 * byteSize(element));
+  return element;
 }
 
 graph::ScheduleAttr runOnce(MLIRContext *context) {

@@ -16,7 +16,7 @@ struct KernelFunction {
 
 constexpr unsigned kBlockCounts = 7, kBlockPointers = 3;
 
-/// Booleans are stored as bytes.
+/// Booleans are stored as bytes, and bf16 as its bits, which LLVM then moves without converting.
 Type storedType(Type element);
 graph::ScheduleAttr runOnce(MLIRContext *context);
 

@@ -70,8 +70,9 @@ Value VectorBuilder::resize(Value vector, int64_t length) {
 }
 
 Value VectorBuilder::tailMask(int64_t length) {
-  auto type = VectorType::get(llvm::PowerOf2Ceil(length), builder.getI1Type());
-  return vector::ConstantMaskOp::create(builder, type, ArrayRef(length));
+  SmallVector<bool> active(length, true);
+  active.resize(llvm::PowerOf2Ceil(length), false);
+  return arith::ConstantOp::create(builder, builder.getBoolVectorAttr(active));
 }
 
 Value VectorBuilder::loadRun(Value memref, Offset start, int64_t length) {
@@ -115,6 +116,8 @@ Value VectorBuilder::load(Value memref, Type element, ArrayRef<Offset> addresses
     }
     result = run;
   }
+  if (element.isBF16())
+    return arith::BitcastOp::create(builder, withElement(result, element), result);
   if (!element.isInteger(1))
     return result;
   Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(result.getType()));
@@ -124,6 +127,8 @@ Value VectorBuilder::load(Value memref, Type element, ArrayRef<Offset> addresses
 void VectorBuilder::store(Value memref, Value value, ArrayRef<Offset> addresses) {
   if (elementOf(value).isInteger(1))
     value = arith::ExtUIOp::create(builder, withElement(value, builder.getI8Type()), value);
+  else if (elementOf(value).isBF16())
+    value = arith::BitcastOp::create(builder, withElement(value, builder.getI16Type()), value);
   for (int64_t begin = 0, end = 1; begin < std::ssize(addresses); begin = end++) {
     while (end < std::ssize(addresses) && laneIn({addresses[begin], lanes}, addresses[end]) == end - begin)
       ++end;

@@ -56,6 +56,20 @@ Term castInteger(TermBuilder &terms, const Term &term, Type to, bool isSigned) {
   return isSigned ? terms.convert<arith::ExtSIOp>(to, term) : terms.convert<arith::ExtUIOp>(to, term);
 }
 
+/// What is normal depends on the declared type, not on the one that it is computed in.
+Term classify(TermBuilder &terms, Operation *op, const Term &term) {
+  Term magnitude = terms.apply<math::AbsFOp>(term);
+  auto splat = [&](double value) { return terms.splat(FloatAttr::get(term.element(), value), term.shape); };
+  Term infinity = splat(std::numeric_limits<double>::infinity());
+  if (isa<math::IsInfOp>(op))
+    return terms.equal(magnitude, infinity);
+  auto declared = cast<FloatType>(elementOf(op->getOperand(0)));
+  Term least = splat(APFloat::getSmallestNormalized(declared.getFloatSemantics()).convertToDouble());
+  return terms.apply<arith::AndIOp>(
+      {terms.compare<arith::CmpFOp>(arith::CmpFPredicate::OGE, magnitude, least),
+       terms.compare<arith::CmpFOp>(arith::CmpFPredicate::OLT, magnitude, infinity)});
+}
+
 DenseElementsAttr toComputeType(DenseElementsAttr elements) {
   Type element = computeType(elements.getElementType());
   if (element == elements.getElementType())
@@ -100,6 +114,10 @@ Term Normalizer::applyScalarOp(Operation *op, unsigned resultNumber, SmallVector
         declared, terms.narrow(operands[0], elementOf(op->getOperand(0)))));
   if (isa<math::SincosOp>(op))
     return resultNumber == 0 ? terms.apply<math::SinOp>(operands) : terms.apply<math::CosOp>(operands);
+  if (isa<math::IsInfOp, math::IsNormalOp>(op))
+    return classify(terms, op, operands[0]);
+  if (isa<math::ClampFOp>(op))
+    return terms.apply<arith::MaximumFOp>({terms.apply<arith::MinimumFOp>({operands[0], operands[2]}), operands[1]});
   if (isa<math::FPowIOp>(op))
     return terms.apply<math::PowFOp>({operands[0], terms.convert<arith::SIToFPOp>(element, operands[1])});
 

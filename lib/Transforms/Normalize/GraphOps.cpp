@@ -91,10 +91,7 @@ Term Normalizer::writtenRows(graph::MessagePassingOpInterface op) {
                                            nodes, count, count);
   }
   Term degrees = terms.degrees({});
-  return terms.apply(terms.builder.getI1Type(), {degrees, terms.zeros(degrees.element(), {})},
-                     [](OpBuilder &b, Location loc, ValueRange values) -> Value {
-                       return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ne, values[0], values[1]);
-                     });
+  return terms.compare<arith::CmpIOp>(arith::CmpIPredicate::ne, degrees, terms.zeros(degrees.element(), {}));
 }
 
 LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op) {

@@ -39,6 +39,19 @@ FailureOr<FunctionType> boundarySignature(func::FuncOp function) {
   return FunctionType::get(function.getContext(), arguments, results);
 }
 
+/// A cast that only forgets a size, for another to recall, makes no dynamic axis.
+void joinCasts(ModuleOp module) {
+  SmallVector<tensor::CastOp> casts;
+  module.walk([&](tensor::CastOp cast) {
+    if (auto first = cast.getSource().getDefiningOp<tensor::CastOp>())
+      cast.getSourceMutable().assign(first.getSource());
+    casts.push_back(cast);
+  });
+  for (tensor::CastOp cast : casts)
+    if (cast.use_empty())
+      cast.erase();
+}
+
 void eraseRedundantChecks(func::FuncOp function) {
   DenseSet<std::pair<Value, Value>> checked;
   for (auto check : llvm::make_early_inc_range(function.getOps<graph::RequireEqualOp>()))
@@ -50,6 +63,7 @@ void eraseRedundantChecks(func::FuncOp function) {
 struct GraphNormalize : impl::GraphNormalizeBase<GraphNormalize> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    joinCasts(module);
     // Functions may call each other, so the old ones stay until all are read.
     OwningOpRef<ModuleOp> normalized = ModuleOp::create(module.getLoc());
     for (Operation &op : *module.getBody()) {

@@ -173,12 +173,14 @@ LogicalResult Normalizer::readInsertSlice(tensor::InsertSliceOp op) {
   FailureOr<Slice> slice = readSlice(op, op.getDest());
   if (failed(slice))
     return failure();
-  if (slice->position || llvm::any_of(slice->strides, [](int64_t stride) { return stride != 1; }))
-    return op.emitOpError("needs strides of 1, and to write all of a dynamic axis");
+  if (slice->position || llvm::any_of(slice->strides, [](int64_t stride) { return stride < 1; }))
+    return op.emitOpError("needs positive strides, and to write all of a dynamic axis");
   if (sizeOf(slice->sizes) == 0)
     return define(op, lookup(op.getDest()));
-  return define(op, terms.insert(terms.reshape(lookup(op.getSource()), slice->sizes),
-                                 lookup(op.getDest()), slice->offsets));
+  Term source = terms.reshape(lookup(op.getSource()), slice->sizes), into = lookup(op.getDest());
+  bool isDense = llvm::all_of(slice->strides, [](int64_t stride) { return stride == 1; });
+  return define(op, isDense ? terms.insert(source, into, slice->offsets)
+                            : terms.interleave(source, into, slice->offsets, slice->strides));
 }
 
 LogicalResult Normalizer::readPad(tensor::PadOp op) {

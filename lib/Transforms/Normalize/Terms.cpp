@@ -150,6 +150,24 @@ Term TermBuilder::insert(const Term &term, const Term &into, ArrayRef<int64_t> o
   return result;
 }
 
+Term TermBuilder::interleave(const Term &term, const Term &into, ArrayRef<int64_t> offsets,
+                             ArrayRef<int64_t> strides) {
+  Term isWritten = splat(builder.getBoolAttr(true), into.shape);
+  SmallVector<AffineExpr> indices;
+  for (auto [axis, offset, size, stride] : llvm::enumerate(offsets, term.shape, strides)) {
+    SmallVector<bool> written(into.shape[axis]);
+    for (int64_t index = 0; index < size; ++index)
+      written[offset + index * stride] = true;
+    auto type = RankedTensorType::get({into.shape[axis]}, builder.getI1Type());
+    Value mask = arith::ConstantOp::create(builder, loc, DenseElementsAttr::get(type, ArrayRef(written)));
+    AffineExpr index = builder.getAffineDimExpr(axis);
+    isWritten = combine(Combiner::andi, isWritten, reindex(Term::whole(mask), into.shape, index));
+    // Elsewhere any index will do that is in range.
+    indices.push_back((index - offset).floorDiv(stride) % size);
+  }
+  return apply<arith::SelectOp>({isWritten, reindex(term, into.shape, indices), into});
+}
+
 Term TermBuilder::join(unsigned axis, ArrayRef<Term> pieces) {
   Shape shape = pieces[0].shape;
   shape[axis] = 0;
@@ -196,12 +214,9 @@ Term TermBuilder::combine(Combiner combiner, const Term &lhs, const Term &rhs) {
 }
 
 Term TermBuilder::equal(const Term &lhs, const Term &rhs) {
-  return apply(builder.getI1Type(), {lhs, rhs},
-               [](OpBuilder &b, Location loc, ValueRange values) -> Value {
-                 if (isa<FloatType>(values[0].getType()))
-                   return arith::CmpFOp::create(b, loc, arith::CmpFPredicate::OEQ, values[0], values[1]);
-                 return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::eq, values[0], values[1]);
-               });
+  if (isa<FloatType>(lhs.element()))
+    return compare<arith::CmpFOp>(arith::CmpFPredicate::OEQ, lhs, rhs);
+  return compare<arith::CmpIOp>(arith::CmpIPredicate::eq, lhs, rhs);
 }
 
 Term TermBuilder::widen(const Term &term) {
