@@ -1,0 +1,57 @@
+# Every target installs what is missing and builds first. CMakePresets.json has the builds.
+PYTHON := .venv/bin/python
+PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -q -n auto
+C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp')
+
+.NOTPARALLEL:
+.PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
+        test-random test-runtime-alone test-sanitizers
+
+build: setup
+	cmake --preset development --log-level=WARNING
+	cmake --build --preset development
+
+setup:
+	@scripts/setup.sh
+
+demo: build
+	$(PYTHON) -m examples.demo
+
+bench bench-full: build
+	@scripts/setup-dgl.sh
+	$(PYTHON) -m benchmarks $(if $(filter bench-full,$@),--full) $(ARGS)
+
+docs: build
+	cmake --build --preset development --target edgewise-docs
+
+format: setup
+	@clang-format-22 -i $(C_FILES)
+	$(PYTHON) -m ruff format
+
+lint: setup
+	@clang-format-22 --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+
+tidy: build
+	run-clang-tidy-22 -p build -quiet -hide-progress '^(?!.*/(\.venv|build)/)'
+	clang-tidy-22 --quiet $(filter benchmarks/%,$(C_FILES)) -- \
+	  -DSRC_WIDTHS=64, -DDST_WIDTHS=8, -DEDGE_WIDTHS=1, -DRESULT_WIDTH=64 -DRESULT_COUNT=1 -DRESULTS_ON_EDGES=0
+
+test-quick: build
+	ctest --test-dir build --output-on-failure
+	$(PYTEST)
+
+test: lint tidy test-quick
+
+test-full: test test-random test-runtime-alone test-sanitizers
+
+test-random: build
+	EDGEWISE_RANDOM_PROGRAMS=2000 EDGEWISE_SLOW=1 $(PYTEST)
+
+test-runtime-alone test-sanitizers: PRESET = $(if $(filter test-sanitizers,$@),sanitizers,runtime)
+test-runtime-alone test-sanitizers: setup
+	cmake --preset $(PRESET) --log-level=WARNING
+	cmake --build --preset $(PRESET)
+	ctest --test-dir build-$(PRESET) --output-on-failure

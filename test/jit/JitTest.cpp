@@ -1,0 +1,109 @@
+#include "edgewise/edgewise.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <thread>
+
+extern "C" const ew_module_info gatModule;
+
+namespace edgewise {
+namespace {
+
+std::string sumOfWidth(int64_t width) {
+  std::string rows = "tensor<?x" + std::to_string(width) + "xf32>";
+  return "func.func @sum(%g: !graph.graph<i32>, %x: " + rows + ") -> " + rows + " {\n" +
+         "  %h = graph.update_all %g : !graph.graph<i32> src(%x : " + rows + ")\n" +
+         "      message copy_u reduce sum -> " + rows + "\n  return %h : " + rows + "\n}";
+}
+
+struct Edges {
+  std::vector<int32_t> sources, destinations;
+};
+
+/// Half of the edges reach node 0, whose row is then cut.
+Edges edgesWithHub(int32_t nodes, int count) {
+  std::mt19937 random(count);
+  std::uniform_int_distribution<int32_t> node(0, nodes - 1);
+  Edges edges;
+  for (int edge = 0; edge < count; ++edge) {
+    edges.sources.push_back(node(random));
+    edges.destinations.push_back(edge % 2 ? 0 : node(random));
+  }
+  return edges;
+}
+
+/// Small integers, so that every order of summing gives the same bits.
+void expectExactSum(const Module &program, int64_t width) {
+  constexpr int32_t nodes = 300;
+  Edges edges = edgesWithHub(nodes, 20000);
+  std::vector<float> x(nodes * width), expected(x.size());
+  for (size_t index = 0; index < x.size(); ++index)
+    x[index] = static_cast<float>(index % 13);
+  for (size_t edge = 0; edge < edges.sources.size(); ++edge)
+    for (int64_t column = 0; column < width; ++column)
+      expected[edges.destinations[edge] * width + column] += x[edges.sources[edge] * width + column];
+
+  Graph graph(view(edges.sources), view(edges.destinations), nodes, nodes);
+  std::vector<Tensor> results = Context().call(program.function(), {graph, view(x, {nodes, width})});
+  EXPECT_TRUE(std::ranges::equal(results[0].values<float>(), expected)) << "width " << width;
+}
+
+std::string compileError(const std::string &text, const CompileOptions &options = {}) {
+  try {
+    Module::compile(text, options);
+  } catch (const Error &error) {
+    EXPECT_EQ(error.code(), EW_COMPILE_ERROR);
+    return error.what();
+  }
+  return "compiled";
+}
+
+TEST(Jit, EveryLoweringSums) {
+  for (ew_lowering lowering : {EW_LOWERING_FUSED, EW_LOWERING_REFERENCE, EW_LOWERING_SPARSIFIER})
+    expectExactSum(Module::compile(sumOfWidth(21), {.lowering = lowering}), 21);
+}
+
+TEST(Jit, CompilesOnSeveralThreadsAtOnce) {
+  std::vector<std::jthread> threads;
+  for (int64_t width : {1, 7, 64, 300})
+    threads.emplace_back([width] { expectExactSum(Module::compile(sumOfWidth(width)), width); });
+}
+
+TEST(Jit, DiagnosticsNameTheSourceAndTheLine) {
+  std::string text = sumOfWidth(4);
+  text.replace(text.find("copy_u"), 6, "copy_e");
+  EXPECT_EQ(compileError(text, {.sourceName = "layer.mlir"}).find("layer.mlir:3:15: error: builtin 'copy_e'"), 0);
+}
+
+TEST(Jit, RefusesAnUnknownCpuAndAnEmptyModule) {
+  EXPECT_NE(compileError(sumOfWidth(4), {.cpu = "abacus"}).find("unknown CPU 'abacus'"), std::string::npos);
+  EXPECT_NE(compileError("").find("no public function"), std::string::npos);
+}
+
+TEST(Jit, RefusesBadParameters) {
+  ew_module *module = nullptr;
+  ew_compile_options unsized{};
+  for (ew_status status : {ew_compile(nullptr, 1, nullptr, &module), ew_compile("", 0, nullptr, nullptr),
+                           ew_compile("", 0, &unsized, &module)}) {
+    EXPECT_EQ(ew_status_code(status), EW_INVALID_ARGUMENT);
+    ew_status_release(status);
+  }
+  EXPECT_EQ(module, nullptr);
+}
+
+TEST(LinkedObject, AttentionWithEqualScoresIsTheMean) {
+  std::vector<int32_t> sources{0, 1}, destinations{2, 2};
+  std::vector<float> x(24), scores(6), expected(24);
+  std::fill_n(x.begin(), 8, 1);
+  std::fill_n(x.begin() + 8, 8, 4);
+  std::fill_n(expected.begin() + 16, 8, 2.5);
+  Graph graph(view(sources), view(destinations), 3, 3);
+  std::vector<Tensor> results =
+      Context().call(Module::wrap(gatModule).function("gat"),
+                     {graph, view(x, {3, 2, 4}), view(scores, {3, 2}), view(scores, {3, 2})});
+  EXPECT_TRUE(std::ranges::equal(results[0].values<float>(), expected));
+}
+
+} // namespace
+} // namespace edgewise

@@ -1,0 +1,92 @@
+// RUN: edgewise-opt %s --graph-normalize --split-input-file --verify-diagnostics
+
+// expected-error @below {{cannot have 'tensor<4x?xf32>' as argument 0}}
+func.func @dynamic_width(%x: tensor<4x?xf32>) {
+  return
+}
+
+// -----
+
+func.func @two_dynamic_axes(%n: index) {
+  // expected-error @below {{a tensor may have one dynamic axis at most}}
+  %t = tensor.empty(%n, %n) : tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @huge_row() {
+  // expected-error @below {{may have 2147483648 elements at most}}
+  %t = tensor.empty() : tensor<4294967296x4294967296xf32>
+  return
+}
+
+// -----
+
+func.func @whole_graph_tensor_in_a_region(%g: !graph.graph<i32>, %x: tensor<?x4xf32>) {
+  %h = graph.apply_edges %g : !graph.graph<i32> src(%x : tensor<?x4xf32>) message(%u: tensor<4xf32>) {
+    // expected-error @below {{pass it in src(...), dst(...) or edge(...) instead}}
+    %all = math.exp %x : tensor<?x4xf32>
+    graph.yield %u : tensor<4xf32>
+  } -> tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @reduction_over_all_nodes(%x: tensor<?x4xf32>, %zero: tensor<4xf32>) {
+  // expected-error @below {{only a mailbox in a reduce region allows}}
+  %sum = linalg.reduce { arith.addf } ins(%x : tensor<?x4xf32>) outs(%zero : tensor<4xf32>) dimensions = [0]
+  return
+}
+
+// -----
+
+func.func @order_dependent_fold(%g: !graph.graph<i32>, %x: tensor<?x4xf32>, %init: tensor<4xf32>) {
+  %h = graph.update_all %g : !graph.graph<i32> src(%x : tensor<?x4xf32>) message copy_u
+      reduce(%box: tensor<?x4xf32>) {
+    // expected-error @below {{needs to combine the accumulator of result 0 through one add, mul}}
+    %r = linalg.reduce ins(%box : tensor<?x4xf32>) outs(%init : tensor<4xf32>) dimensions = [0]
+        (%m: f32, %state: f32) {
+      %t = math.tanh %state : f32
+      %next = arith.addf %t, %m : f32
+      linalg.yield %next : f32
+    }
+    graph.yield %r : tensor<4xf32>
+  } -> tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @reshape_across_rows(%x: tensor<?x4xf32>) {
+  // expected-error @below {{needs to leave the dynamic axis alone}}
+  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<?x4xf32> into tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @control_flow(%c: i1) {
+  // expected-error @below {{is not compiled}}
+  scf.if %c {
+  }
+  return
+}
+
+// -----
+
+func.func @recursion() {
+  // expected-error @below {{recurses}}
+  func.call @recursion() : () -> ()
+  return
+}
+
+// -----
+
+func.func @index_out_of_range(%w: tensor<4xf32>) {
+  %c4 = arith.constant 4 : index
+  // expected-error @below {{reads index 4 of an axis of 4}}
+  %e = tensor.extract %w[%c4] : tensor<4xf32>
+  return
+}
