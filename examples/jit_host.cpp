@@ -28,7 +28,8 @@ void run(const std::string &path) {
   std::ostringstream text;
   text << file.rdbuf();
   auto program = edgewise::Module::compile(
-      text.str(), {.sourceName = path, .onRemark = [](std::string_view remark) { std::cerr << remark << "\n"; }});
+      text.str(), {.sourceName = path,
+                   .onRemark = [](std::string_view remark) { std::cerr << remark << "\n"; }});
 
   using edgewise::view;
   std::vector<int32_t> sources{1, 2, 3, 0, 2, 4, 4}, destinations{0, 0, 0, 1, 2, 2, 3};
@@ -37,9 +38,9 @@ void run(const std::string &path) {
   std::vector<float> el = pattern(numNodes * heads, 5), er = pattern(numNodes * heads, 7);
 
   edgewise::Context context;
-  std::vector<edgewise::Tensor> results =
-      context.call(program.function("gat"), {graph, view(x, {numNodes, heads, depth}),
-                                             view(el, {numNodes, heads}), view(er, {numNodes, heads})});
+  std::vector<edgewise::Tensor> results = context.call(
+      program.function("gat"), {graph, view(x, {numNodes, heads, depth}),
+                                view(el, {numNodes, heads}), view(er, {numNodes, heads})});
 
   std::cout << std::setprecision(std::numeric_limits<float>::max_digits10);
   int64_t printed = 0;

@@ -22,6 +22,9 @@ template <typename Body>
 void parallelFor(int threads, int64_t count, Body body) {
   if (threads == 1 || count <= 1) {
     body(0, int64_t{0}, count);
+    // Kernels may use streaming stores, which only a fence or a locked instruction orders. On the
+    // pool, each thread's last visit to the counter is one.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
     return;
   }
   struct Loop {

@@ -5,8 +5,12 @@
 
 #include <stdint.h>
 #include <string.h>
+#ifdef __AVX__
+#include <immintrin.h>
+#endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define COUNT(widths) ((int)(sizeof(widths) / sizeof(int)) - 1)
 #define UNROLLED _Pragma("GCC unroll 64")
 
 #ifdef __AVX512F__
@@ -14,7 +18,7 @@ enum { lanes = 16 };
 #else
 enum { lanes = 8 };
 #endif
-enum { wordsPerLine = 16, prefetchDistance = 8, chunksPerThread = 16 };
+enum { wordsPerLine = 16, wordsInFlight = 1024, chunksPerThread = 16, streamingWords = 2 << 20 };
 
 typedef uint32_t Vector __attribute__((vector_size(4 * lanes)));
 
@@ -53,15 +57,16 @@ INLINE void readRow(Digest *digest, const uint32_t *row, int width) {
   }
 }
 
-INLINE void readRows(Digest *digest, const uint32_t *const *operands, const int *widths,
+INLINE void readRows(Digest *digest, const uint32_t *const *operands, const int *widths, int count,
                      int64_t row) {
-  UNROLLED for (int i = 0; widths[i]; ++i) {
+  UNROLLED for (int i = 0; i < count; ++i) {
     readRow(digest, operands[i] + row * widths[i], widths[i]);
   }
 }
 
-INLINE void prefetchRows(const uint32_t *const *operands, const int *widths, int64_t row) {
-  UNROLLED for (int i = 0; widths[i]; ++i) {
+INLINE void prefetchRows(const uint32_t *const *operands, const int *widths, int count,
+                         int64_t row) {
+  UNROLLED for (int i = 0; i < count; ++i) {
     const uint32_t *start = operands[i] + row * widths[i];
     UNROLLED for (int column = 0; column < widths[i]; column += wordsPerLine) {
       __builtin_prefetch(start + column);
@@ -71,7 +76,17 @@ INLINE void prefetchRows(const uint32_t *const *operands, const int *widths, int
   }
 }
 
-INLINE void writeRows(const Digest *digest, uint32_t *const *results, int64_t row) {
+INLINE void stream(uint32_t *to, Vector vector) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512((void *)to, (__m512i)vector);
+#elif defined(__AVX__)
+  _mm256_stream_si256((void *)to, (__m256i)vector);
+#else
+  memcpy(to, &vector, sizeof vector);
+#endif
+}
+
+INLINE void writeRows(const Digest *digest, uint32_t *const *results, int64_t row, int streams) {
   UNROLLED for (int i = 0; i < RESULT_COUNT; ++i) {
     uint32_t *start = results[i] + row * RESULT_WIDTH;
     if (RESULT_WIDTH < lanes) {
@@ -80,27 +95,38 @@ INLINE void writeRows(const Digest *digest, uint32_t *const *results, int64_t ro
       continue;
     }
     UNROLLED for (int column = 0; column < RESULT_WIDTH; column += lanes) {
-      memcpy(start + vectorStart(column, RESULT_WIDTH), &digest->wide, sizeof digest->wide);
+      if (streams)
+        stream(start + column, digest->wide);
+      else
+        memcpy(start + vectorStart(column, RESULT_WIDTH), &digest->wide, sizeof digest->wide);
     }
   }
 }
 
 static uint32_t sweep(const Problem problem, int64_t firstNode, int64_t endNode) {
   const int64_t lastEdge = problem.offsets[problem.numNodes] - 1;
+  const int prefetchDistance =
+      srcWidths[0] > wordsInFlight / 8
+          ? 8
+          : wordsInFlight / (srcWidths[0] < wordsPerLine ? wordsPerLine : srcWidths[0]);
+  // As Edgewise does, large results of whole cache lines bypass the caches.
+  const int64_t resultRows = RESULTS_ON_EDGES ? lastEdge + 1 : problem.numNodes;
+  const int streams = RESULT_WIDTH % wordsPerLine == 0 &&
+                      resultRows * RESULT_WIDTH * RESULT_COUNT >= streamingWords;
   Digest digest = {{0}, 0};
   for (int64_t node = firstNode; node < endNode; ++node) {
-    readRows(&digest, problem.dstRows, dstWidths, node);
+    readRows(&digest, problem.dstRows, dstWidths, COUNT(dstWidths), node);
     for (int64_t edge = problem.offsets[node], end = problem.offsets[node + 1]; edge < end;
          ++edge) {
       const int64_t ahead = edge + prefetchDistance < lastEdge ? edge + prefetchDistance : lastEdge;
-      prefetchRows(problem.srcRows, srcWidths, problem.sources[ahead]);
-      readRows(&digest, problem.srcRows, srcWidths, problem.sources[edge]);
-      readRows(&digest, problem.edgeRows, edgeWidths, edge);
+      prefetchRows(problem.srcRows, srcWidths, COUNT(srcWidths), problem.sources[ahead]);
+      readRows(&digest, problem.srcRows, srcWidths, COUNT(srcWidths), problem.sources[edge]);
+      readRows(&digest, problem.edgeRows, edgeWidths, COUNT(edgeWidths), edge);
       if (RESULTS_ON_EDGES)
-        writeRows(&digest, problem.results, edge);
+        writeRows(&digest, problem.results, edge, streams);
     }
     if (!RESULTS_ON_EDGES)
-      writeRows(&digest, problem.results, node);
+      writeRows(&digest, problem.results, node, streams);
   }
   for (int lane = 0; lane < lanes; ++lane)
     digest.narrow ^= digest.wide[lane];

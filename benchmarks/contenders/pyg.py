@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch_geometric
 import torch._dynamo
 from torch import Tensor
 from torch._inductor.utils import clear_caches
 from torch.fx.experimental.sym_node import DynamicInt
 
-from benchmarks.contenders import pyg_import
 from benchmarks.contenders.base import Call
 from benchmarks.contenders.pyg_layers import LAYERS
 from benchmarks.contenders.torch_base import TorchContender
@@ -25,7 +25,7 @@ EdgesAndNodes = tuple[Tensor, int]
 
 class PygEager(TorchContender):
     def version(self) -> str:
-        return f"PyG {pyg_import.version} on {super().version()}"
+        return f"PyG {torch_geometric.__version__} on {super().version()}"
 
     def convert(self, graph: Graph) -> EdgesAndNodes:
         return torch.from_numpy(np.stack([graph.src, graph.dst])).long(), graph.num_nodes

@@ -6,8 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu, linear
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.aggr.fused import FusedAggregation
+from torch_geometric.utils import softmax
 
-from benchmarks.contenders.pyg_import import FusedAggregation, MessagePassing, softmax
 from benchmarks.contenders.torch_base import deviation
 from benchmarks.workloads import LEAKY_SLOPE
 

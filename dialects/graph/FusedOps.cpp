@@ -10,7 +10,8 @@ namespace {
 
 Type arrayType(Value graph, ArrayKind kind) {
   IntegerType ids = cast<GraphType>(graph.getType()).getIdType();
-  return rowsType({}, kind == ArrayKind::CscOffsets ? IntegerType::get(graph.getContext(), 64) : ids);
+  return rowsType({},
+                  kind == ArrayKind::CscOffsets ? IntegerType::get(graph.getContext(), 64) : ids);
 }
 
 Type adjacencyType(Value graph, Value values) {

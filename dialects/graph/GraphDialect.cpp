@@ -26,7 +26,8 @@ void GraphDialect::initialize() {
       >();
 }
 
-LogicalResult edgewise::graph::GraphType::verify(function_ref<InFlightDiagnostic()> emitError, IntegerType idType) {
+LogicalResult edgewise::graph::GraphType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                                 IntegerType idType) {
   if (!idType.isSignlessInteger(32) && !idType.isSignlessInteger(64))
     return emitError() << "a graph's ids are i32 or i64, got " << idType;
   return success();

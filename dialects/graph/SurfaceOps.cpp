@@ -48,7 +48,8 @@ LogicalResult verifyMessage(OpTy op) {
 LogicalResult verifyMessagePassing(MessagePassingOpInterface op) {
   SmallVector<Type> destination = rowTypes(op.getDst());
   if (failed(verifyMessage(op)) ||
-      failed(verifyFunction(op, op.getReduce(), "reduce", stackedTypes(op.getMessage()), destination)))
+      failed(
+          verifyFunction(op, op.getReduce(), "reduce", stackedTypes(op.getMessage()), destination)))
     return failure();
   bool hasApply = !op.getApply().empty();
   if (hasApply && failed(verifyFunction(op, op.getApply(), "apply",
@@ -82,13 +83,14 @@ FailureOr<RankedTensorType> BinaryOp::inferType(BinaryKind kind, RankedTensorTyp
   if (lhs.getElementType() != rhs.getElementType() || !isa<FloatType>(lhs.getElementType()))
     return emitError() << "needs operands of one floating-point type, got " << lhs.getElementType()
                        << " and " << rhs.getElementType();
-  if (kind == BinaryKind::Dot && (lhs.getRank() == 0 || rhs.getRank() == 0 ||
-                                  lhs.getShape().back() != rhs.getShape().back()))
+  if (kind == BinaryKind::Dot &&
+      (lhs.getRank() == 0 || rhs.getRank() == 0 || lhs.getShape().back() != rhs.getShape().back()))
     return emitError() << "needs equal last axes to contract, got " << lhs << " and " << rhs;
 
   SmallVector<int64_t> shape(std::max(lhs.getRank(), rhs.getRank()), 1);
   for (RankedTensorType operand : {lhs, rhs}) {
-    for (auto [merged, extent] : llvm::zip(llvm::reverse(shape), llvm::reverse(operand.getShape()))) {
+    for (auto [merged, extent] :
+         llvm::zip(llvm::reverse(shape), llvm::reverse(operand.getShape()))) {
       if (merged == 1)
         merged = extent;
       else if (extent != 1 && extent != merged)

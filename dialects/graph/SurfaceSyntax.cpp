@@ -100,9 +100,10 @@ ParseResult parseMessage(OpAsmParser &parser, Region &region, TypeRange src, Typ
   builder.setInsertionPointToEnd(&block);
   SmallVector<Value> messages;
   for (Builtin builtin : builtins) {
-    FailureOr<Value> message = buildMessage(
-        parser, builder, builtin,
-        {rows.take_front(src.size()), rows.slice(src.size(), dst.size()), rows.take_back(edge.size())});
+    FailureOr<Value> message =
+        buildMessage(parser, builder, builtin,
+                     {rows.take_front(src.size()), rows.slice(src.size(), dst.size()),
+                      rows.take_back(edge.size())});
     if (failed(message))
       return failure();
     messages.push_back(*message);

@@ -22,7 +22,8 @@ typedef struct ew_compile_options {
   const char *source_name;
   /** An LLVM CPU name, such as "x86-64-v3"; NULL for this machine's. */
   const char *cpu;
-  /** Gets each reordering and fusion decision as "file:line:column: text", on the calling thread. */
+  /** Gets each reordering and fusion decision as "file:line:column: text", on the calling thread.
+   */
   void (*on_remark)(void *user, const char *remark);
   void *user;
 } ew_compile_options;

@@ -16,7 +16,7 @@ extern "C" {
 /** The `ew_module_info` that a compiled shared library exports. */
 #define EW_MODULE_SYMBOL "ew_compiled_module"
 /** Readable zero ids after every per-edge graph array, so that prefetching needs no bounds test. */
-#define EW_INDEX_PADDING 64
+#define EW_INDEX_PADDING 256
 /** Scratch, workspace and runtime-owned results are aligned to this many bytes. */
 #define EW_ALIGNMENT 64
 
@@ -68,12 +68,13 @@ enum ew_traversal {
  *
  *  Under EW_TRAVERSE_CSC, phase 0 runs consecutive whole rows: at most `block_rows` of them with at
  *  most `block_edges` edges together, or a single row of up to `segment_edges` edges. A longer row
- *  is cut every `segment_edges` edges and runs in phases 1 to 2 * `sweeps` + 1, each finished before
- *  the next starts:
+ *  is cut every `segment_edges` edges and runs in phases 1 to 2 * `sweeps` + 1, each finished
+ * before the next starts:
  *   - an odd phase is one call for the row, with all its edges. `partials` points to the
  *     `num_partials` records of its segments, in order;
  *   - an even phase is one call for each segment. `partials` points to that segment's record.
- *  A cut row has `row_scratch` of its own, with `row_capacity` 1, which lasts through its phases. */
+ *  A cut row has `row_scratch` of its own, with `row_capacity` 1, which lasts through its phases.
+ */
 typedef struct ew_block {
   int64_t phase;
   int64_t row_begin, row_end;

@@ -25,7 +25,8 @@ Type withElement(Type type, Type element) {
 
 Value splat(ImplicitLocOpBuilder &builder, Type type, TypedAttr value) {
   auto vector = dyn_cast<VectorType>(type);
-  return arith::ConstantOp::create(builder, vector ? DenseElementsAttr::get(vector, Attribute(value)) : value);
+  return arith::ConstantOp::create(
+      builder, vector ? DenseElementsAttr::get(vector, Attribute(value)) : value);
 }
 
 /// Converts between f32 and bf16 in integers. LLVM would call a helper that older C runtimes lack
@@ -34,18 +35,26 @@ Value convertBFloat(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Value input = op->getOperand(0);
   Type result = op->getResult(0).getType();
-  Type wide = withElement(result, builder.getI32Type()), narrow = withElement(result, builder.getI16Type());
-  auto constant = [&](int32_t value) { return splat(builder, wide, builder.getI32IntegerAttr(value)); };
+  Type wide = withElement(result, builder.getI32Type()),
+       narrow = withElement(result, builder.getI16Type());
+  auto constant = [&](int32_t value) {
+    return splat(builder, wide, builder.getI32IntegerAttr(value));
+  };
   if (isa<arith::ExtFOp>(op)) {
-    Value bits = arith::ExtUIOp::create(builder, wide, arith::BitcastOp::create(builder, narrow, input));
-    return arith::BitcastOp::create(builder, result, arith::ShLIOp::create(builder, bits, constant(16)));
+    Value bits =
+        arith::ExtUIOp::create(builder, wide, arith::BitcastOp::create(builder, narrow, input));
+    return arith::BitcastOp::create(builder, result,
+                                    arith::ShLIOp::create(builder, bits, constant(16)));
   }
   // Adding just under a half, and one more if the result is odd, rounds to nearest even.
   Value bits = arith::BitcastOp::create(builder, wide, input);
-  Value isOdd = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, bits, constant(16)), constant(1));
-  Value rounded = arith::AddIOp::create(builder, bits, arith::AddIOp::create(builder, isOdd, constant(0x7fff)));
+  Value isOdd = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, bits, constant(16)),
+                                      constant(1));
+  Value rounded =
+      arith::AddIOp::create(builder, bits, arith::AddIOp::create(builder, isOdd, constant(0x7fff)));
   Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, input, input);
-  Value high = arith::SelectOp::create(builder, isNan, constant(0x7fc0), arith::ShRUIOp::create(builder, rounded, constant(16)));
+  Value high = arith::SelectOp::create(builder, isNan, constant(0x7fc0),
+                                       arith::ShRUIOp::create(builder, rounded, constant(16)));
   return arith::BitcastOp::create(builder, result, arith::TruncIOp::create(builder, narrow, high));
 }
 
@@ -61,7 +70,8 @@ public:
     // are flushed. At the upper bound the product overflows.
     auto [halfPower, r] = reduce(x, isSingle ? -87.4 : -708.5);
     // A fit that minimises the relative error, which is 1e-7.
-    const SmallVector<double> fit{1, 0.999999706, 0.499991473, 0.166676387, 0.0418982302, 0.00829025901};
+    const SmallVector<double> fit{1,           0.999999706,  0.499991473,
+                                  0.166676387, 0.0418982302, 0.00829025901};
     SmallVector<double> doubled = isSingle ? fit : taylorFrom(0, 12);
     for (double &coefficient : doubled)
       coefficient *= 2;
@@ -73,22 +83,27 @@ public:
   Value tanh(Value x) {
     Value magnitude = atMost(math::AbsFOp::create(builder, x), 20);
     Value grown = expm1UpToSign(mul(magnitude, constant(2)));
-    Value ratio = arith::DivFOp::create(builder, grown, arith::AddFOp::create(builder, grown, constant(2)));
+    Value ratio =
+        arith::DivFOp::create(builder, grown, arith::AddFOp::create(builder, grown, constant(2)));
     return math::CopySignOp::create(builder, ratio, x);
   }
 
 private:
-  Value constant(double value) { return splat(builder, type, builder.getFloatAttr(getElementTypeOrSelf(type), value)); }
+  Value constant(double value) {
+    return splat(builder, type, builder.getFloatAttr(getElementTypeOrSelf(type), value));
+  }
   Value mul(Value lhs, Value rhs) { return arith::MulFOp::create(builder, lhs, rhs); }
   Value mulAdd(Value lhs, Value rhs, Value addend) {
     // One instruction where the CPU has it, and no call to the C library where it has not.
     auto flags = arith::FastMathFlags::contract;
-    return arith::AddFOp::create(builder, arith::MulFOp::create(builder, lhs, rhs, flags), addend, flags);
+    return arith::AddFOp::create(builder, arith::MulFOp::create(builder, lhs, rhs, flags), addend,
+                                 flags);
   }
   /// NaN stays NaN.
   Value bound(arith::CmpFPredicate beyond, Value x, double limit) {
     Value value = constant(limit);
-    return arith::SelectOp::create(builder, arith::CmpFOp::create(builder, beyond, x, value), value, x);
+    return arith::SelectOp::create(builder, arith::CmpFOp::create(builder, beyond, x, value), value,
+                                   x);
   }
   Value atMost(Value x, double limit) { return bound(arith::CmpFPredicate::OGT, x, limit); }
 
@@ -122,8 +137,9 @@ private:
 
     Type integer = builder.getIntegerType(isSingle ? 32 : 64);
     Type bits = withElement(type, integer);
-    Value power = arith::ShLIOp::create(builder, arith::BitcastOp::create(builder, bits, shifted),
-                                        splat(builder, bits, builder.getIntegerAttr(integer, mantissaBits)));
+    Value power =
+        arith::ShLIOp::create(builder, arith::BitcastOp::create(builder, bits, shifted),
+                              splat(builder, bits, builder.getIntegerAttr(integer, mantissaBits)));
     return {arith::BitcastOp::create(builder, type, power), r};
   }
 
@@ -131,7 +147,8 @@ private:
   Value expm1UpToSign(Value x) {
     auto [halfPower, r] = reduce(x, -40);
     Value nearZero = mul(r, polynomial(r, taylorFrom(1, isSingle ? 7 : 13)));
-    Value half = mulAdd(halfPower, nearZero, arith::SubFOp::create(builder, halfPower, constant(0.5)));
+    Value half =
+        mulAdd(halfPower, nearZero, arith::SubFOp::create(builder, halfPower, constant(0.5)));
     return mul(half, constant(2));
   }
 
@@ -144,7 +161,8 @@ private:
 Value expand(Operation *op, bool vectorize) {
   if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
     Type from = elementOf(op->getOperand(0)), to = elementOf(op->getResult(0));
-    return (from.isBF16() && to.isF32()) || (from.isF32() && to.isBF16()) ? convertBFloat(op) : Value();
+    return (from.isBF16() && to.isF32()) || (from.isF32() && to.isBF16()) ? convertBFloat(op)
+                                                                          : Value();
   }
   if (!vectorize || !isa<math::ExpOp, math::ExpM1Op, math::TanhOp>(op) ||
       !isa<Float32Type, Float64Type>(elementOf(op->getResult(0))))
@@ -172,8 +190,8 @@ struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
     ConversionTarget target(getContext());
     target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>();
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
-                        math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
+    target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
+                        math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
     if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();
   }

@@ -21,7 +21,8 @@ using graph::Key;
 
 class LoopLowering {
 public:
-  LoopLowering(Operation *op, SymbolTable &symbols) : op(op), symbols(symbols), builder(op->getLoc(), op) {}
+  LoopLowering(Operation *op, SymbolTable &symbols)
+      : op(op), symbols(symbols), builder(op->getLoc(), op) {}
 
   void run() {
     if (auto gather = dyn_cast<graph::GatherOp>(op))
@@ -43,8 +44,9 @@ private:
   void outline(ValueRange tensors) {
     Value result = op->getResult(0);
     Value rows = hasRows(result) ? DenseBuilder(builder, op->getLoc()).rowCount(result) : index(1);
-    auto [launch, function] = createLaunch(builder, op->getLoc(), symbols, runOnce(op->getContext()),
-                                           {}, tensors, rows, result.getType());
+    auto [launch, function] =
+        createLaunch(builder, op->getLoc(), symbols, runOnce(op->getContext()), {}, tensors, rows,
+                     result.getType());
     op->replaceAllUsesWith(launch);
     inputs = function.inputs;
     output = function.outputs[0];
@@ -52,11 +54,19 @@ private:
   }
 
   Value index(int64_t value) { return arith::ConstantIndexOp::create(builder, value); }
-  Value load(Value memref, ValueRange indices) { return memref::LoadOp::create(builder, memref, indices); }
-  void store(Value value, ValueRange indices) { memref::StoreOp::create(builder, value, output, indices); }
+  Value load(Value memref, ValueRange indices) {
+    return memref::LoadOp::create(builder, memref, indices);
+  }
+  void store(Value value, ValueRange indices) {
+    memref::StoreOp::create(builder, value, output, indices);
+  }
   Value convert(Type type, Value value) { return arith::IndexCastOp::create(builder, type, value); }
-  Value loadId(Value memref, Value position) { return convert(builder.getIndexType(), load(memref, position)); }
-  Value array(graph::ArrayKind kind) { return graph::ArrayOp::create(builder, op->getOperand(0), kind); }
+  Value loadId(Value memref, Value position) {
+    return convert(builder.getIndexType(), load(memref, position));
+  }
+  Value array(graph::ArrayKind kind) {
+    return graph::ArrayOp::create(builder, op->getOperand(0), kind);
+  }
   void fill(TypedAttr value) {
     linalg::FillOp::create(builder, Value(arith::ConstantOp::create(builder, value)), output);
   }
@@ -107,7 +117,8 @@ private:
   void lowerEdges(graph::EdgesOp edges) {
     outline(keyArrays(edges.getKey()));
     forEachElement(output, [&](const SmallVector<Value> &edge) {
-      store(convert(builder.getI64Type(), inputs.empty() ? edge[0] : loadId(inputs[0], edge[0])), edge);
+      store(convert(builder.getI64Type(), inputs.empty() ? edge[0] : loadId(inputs[0], edge[0])),
+            edge);
     });
   }
 
@@ -149,8 +160,9 @@ private:
     outline(generic.getInputs());
     if (dense.reduces())
       fill(identityOf(dense.combiner, elementOf(output)));
-    auto onMemrefs = linalg::GenericOp::create(builder, inputs, ValueRange(output), generic.getIndexingMapsArray(),
-                                               generic.getIteratorTypesArray());
+    auto onMemrefs =
+        linalg::GenericOp::create(builder, inputs, ValueRange(output),
+                                  generic.getIndexingMapsArray(), generic.getIteratorTypesArray());
     IRMapping mapping;
     generic.getRegion().cloneInto(&onMemrefs.getRegion(), mapping);
   }

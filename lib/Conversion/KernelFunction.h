@@ -22,10 +22,10 @@ graph::ScheduleAttr runOnce(MLIRContext *context);
 
 /// Adds a function and, at the builder's place, a launch of it. Its memrefs hold `memoryType` of
 /// each tensor's element type.
-std::pair<graph::LaunchOp, KernelFunction>
-createLaunch(OpBuilder &builder, Location loc, SymbolTable &symbols, graph::ScheduleAttr schedule,
-             Value extent, ValueRange inputs, ValueRange rows, TypeRange resultTypes,
-             function_ref<Type(Type)> memoryType = [](Type element) { return element; });
+std::pair<graph::LaunchOp, KernelFunction> createLaunch(
+    OpBuilder &builder, Location loc, SymbolTable &symbols, graph::ScheduleAttr schedule,
+    Value extent, ValueRange inputs, ValueRange rows, TypeRange resultTypes,
+    function_ref<Type(Type)> memoryType = [](Type element) { return element; });
 
 /// The functions that users call, as a list that adding kernels leaves alone.
 SmallVector<func::FuncOp> entriesOf(ModuleOp module);

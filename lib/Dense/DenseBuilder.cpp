@@ -52,7 +52,8 @@ Value DenseBuilder::generic(ArrayRef<int64_t> shape, ArrayRef<int64_t> reduced, 
 }
 
 Access DenseBuilder::constant(TypedAttr value, unsigned rank) {
-  auto elements = DenseElementsAttr::get(RankedTensorType::get({}, value.getType()), Attribute(value));
+  auto elements =
+      DenseElementsAttr::get(RankedTensorType::get({}, value.getType()), Attribute(value));
   return {arith::ConstantOp::create(builder, loc, elements),
           AffineMap::get(rank, 0, builder.getContext())};
 }
@@ -75,11 +76,12 @@ Value DenseBuilder::map(ArrayRef<int64_t> shape, Type element, ArrayRef<Access> 
 }
 
 Value DenseBuilder::map(ArrayRef<int64_t> shape, const DenseOp &like, ArrayRef<Access> inputs) {
-  return map(shape, like.scalar.getType(), inputs, [&](OpBuilder &b, Location, ValueRange operands) {
-    Operation *scalar = b.clone(*like.scalar.getOwner());
-    scalar->setOperands(operands);
-    return scalar->getResult(like.scalar.getResultNumber());
-  });
+  return map(shape, like.scalar.getType(), inputs,
+             [&](OpBuilder &b, Location, ValueRange operands) {
+               Operation *scalar = b.clone(*like.scalar.getOwner());
+               scalar->setOperands(operands);
+               return scalar->getResult(like.scalar.getResultNumber());
+             });
 }
 
 Value DenseBuilder::reduction(Combiner combiner, ArrayRef<int64_t> shape, ArrayRef<int64_t> reduced,
@@ -132,11 +134,11 @@ Value DenseBuilder::rebuild(const DenseOp &op, ValueRange tensors) {
 
 Value DenseBuilder::zeroIfEmpty(Value graph, Value value) {
   Access degrees = Access::whole(graph::DegreesOp::create(builder, loc, graph));
-  Value received =
-      map({}, builder.getI1Type(), {degrees, constant(builder.getI64IntegerAttr(0))},
-          [](OpBuilder &b, Location loc, ValueRange operands) -> Value {
-            return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ne, operands[0], operands[1]);
-          });
+  Value received = map({}, builder.getI1Type(), {degrees, constant(builder.getI64IntegerAttr(0))},
+                       [](OpBuilder &b, Location loc, ValueRange operands) -> Value {
+                         return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ne, operands[0],
+                                                      operands[1]);
+                       });
   Access zero = constant(builder.getZeroAttr(elementOf(value)), shapeOf(value).size());
   return map<arith::SelectOp>(shapeOf(value), {{received, zero.map}, Access::whole(value), zero});
 }

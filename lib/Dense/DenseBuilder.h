@@ -26,7 +26,8 @@ public:
                  return OpTy::create(b, loc, operands.back().getType(), operands);
                });
   }
-  Value reduction(Combiner combiner, ArrayRef<int64_t> shape, ArrayRef<int64_t> reduced, Access input);
+  Value reduction(Combiner combiner, ArrayRef<int64_t> shape, ArrayRef<int64_t> reduced,
+                  Access input);
   Value product(ArrayRef<int64_t> shape, ArrayRef<int64_t> reduced, Access lhs, Access rhs);
   Value concat(unsigned axis, ValueRange inputs);
   /// The same op on other tensors, which may have gained or lost their rows.

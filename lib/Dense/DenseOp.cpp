@@ -22,11 +22,13 @@ std::optional<Access> readAccess(Value tensor, AffineMap map, bool rows, ArrayRe
   SmallVector<AffineExpr> results;
   for (AffineExpr result : map.getResults()) {
     if (rows)
-      result = result.replaceDims(llvm::map_to_vector(
-          llvm::seq<unsigned>(map.getNumDims()),
-          [&](unsigned loop) { return getAffineDimExpr(loop == 0 ? 0 : loop - 1, context); }));
+      result = result.replaceDims(
+          llvm::map_to_vector(llvm::seq<unsigned>(map.getNumDims()), [&](unsigned loop) {
+            return getAffineDimExpr(loop == 0 ? 0 : loop - 1, context);
+          }));
     for (auto [loop, extent] : llvm::enumerate(loops))
-      if (result.getKind() == AffineExprKind::Mod && result == getAffineDimExpr(loop, context) % extent)
+      if (result.getKind() == AffineExprKind::Mod &&
+          result == getAffineDimExpr(loop, context) % extent)
         result = getAffineDimExpr(loop, context);
     results.push_back(result);
   }
@@ -117,7 +119,6 @@ std::optional<DenseOp> matchConcat(tensor::ConcatOp concat) {
 }
 
 int64_t scalarCost(Operation *op) {
-  constexpr int64_t kTranscendentalCost = 16;
   if (isa<arith::ExtFOp, arith::BitcastOp>(op))
     return 0;
   if (isa<arith::DivFOp, math::SqrtOp, math::RsqrtOp>(op))
@@ -138,7 +139,8 @@ Access Access::whole(Value tensor) {
 }
 
 Access Access::scalar(Value tensor, unsigned rank) {
-  SmallVector<AffineExpr> zeros(shapeOf(tensor).size(), getAffineConstantExpr(0, tensor.getContext()));
+  SmallVector<AffineExpr> zeros(shapeOf(tensor).size(),
+                                getAffineConstantExpr(0, tensor.getContext()));
   return {tensor, AffineMap::get(rank, 0, zeros, tensor.getContext())};
 }
 

@@ -23,7 +23,9 @@ using Combiner = arith::AtomicRMWKind;
 
 inline bool hasRows(Value tensor) { return graph::isRowsType(tensor.getType()); }
 /// The static axes.
-inline ArrayRef<int64_t> shapeOf(Value tensor) { return graph::rowType(tensor.getType()).getShape(); }
+inline ArrayRef<int64_t> shapeOf(Value tensor) {
+  return graph::rowType(tensor.getType()).getShape();
+}
 inline int64_t sizeOf(ArrayRef<int64_t> shape) { return ShapedType::getNumElements(shape); }
 /// The elements in one row, or in all of a static tensor.
 inline int64_t widthOf(Value tensor) { return sizeOf(shapeOf(tensor)); }
@@ -100,6 +102,7 @@ struct DenseOp {
 
 /// The cost per element from which an op is worth a trip through memory to do it less often.
 constexpr int64_t kExpensiveCost = 4;
+constexpr int64_t kTranscendentalCost = 16;
 
 /// The value of a constant whose elements are all the same, or null.
 TypedAttr splatOf(Value tensor);

@@ -21,7 +21,9 @@ ew_status fail(ew_code code, const llvm::Twine &message) {
 
 /// Each module has a JIT of its own, so that releasing it frees its code.
 ew_status link(const std::string &object, ew_module **out) {
-  auto internal = [](llvm::Error error) { return fail(EW_INTERNAL, llvm::toString(std::move(error))); };
+  auto internal = [](llvm::Error error) {
+    return fail(EW_INTERNAL, llvm::toString(std::move(error)));
+  };
   auto jit = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
   if (!jit)
     return internal(jit.takeError());
@@ -45,11 +47,13 @@ ew_status link(const std::string &object, ew_module **out) {
   return status;
 }
 
-ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &options, ew_module **out) {
+ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &options,
+                         ew_module **out) {
   PipelineOptions pipeline{.lowering = options.lowering,
                            .cpu = options.cpu ? options.cpu : "",
                            .remarks = options.on_remark != nullptr};
-  auto text = llvm::MemoryBuffer::getMemBufferCopy(source, options.source_name ? options.source_name : "<source>");
+  auto text = llvm::MemoryBuffer::getMemBufferCopy(source, options.source_name ? options.source_name
+                                                                               : "<source>");
   std::string errors;
   std::vector<std::string> remarks;
   mlir::FailureOr<std::string> object;
@@ -69,10 +73,12 @@ ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &optio
 } // namespace
 } // namespace edgewise
 
-ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options, ew_module **out) {
+ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options,
+                     ew_module **out) {
   using edgewise::fail;
   if (!out || (!source && length != 0))
-    return fail(EW_INVALID_ARGUMENT, "ew_compile needs a source and a place for the module, got NULL");
+    return fail(EW_INVALID_ARGUMENT,
+                "ew_compile needs a source and a place for the module, got NULL");
   ew_compile_options known{};
   if (options) {
     if (options->size < sizeof known)

@@ -22,8 +22,9 @@ std::string withPosition(const Diagnostic &remark) {
 
 } // namespace
 
-FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source, const PipelineOptions &options,
-                               CodeFormat format, llvm::raw_ostream &errors,
+FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source,
+                               const PipelineOptions &options, CodeFormat format,
+                               llvm::raw_ostream &errors,
                                llvm::function_ref<void(const std::string &)> onRemark) {
   DialectRegistry registry;
   registerDialects(registry);

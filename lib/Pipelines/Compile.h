@@ -13,7 +13,8 @@ inline llvm::cl::ValuesClass loweringNames() {
   return llvm::cl::values(
       clEnumValN(EW_LOWERING_FUSED, "fused", "Reordered, fused, vectorised and threaded"),
       clEnumValN(EW_LOWERING_REFERENCE, "reference", "One plain loop nest for each op"),
-      clEnumValN(EW_LOWERING_SPARSIFIER, "sparsifier", "Weighted sums through upstream's sparsifier"));
+      clEnumValN(EW_LOWERING_SPARSIFIER, "sparsifier",
+                 "Weighted sums through upstream's sparsifier"));
 }
 
 /// Compiles IR text: the surface form, or what the pipeline made of it in the LLVM dialect. Errors

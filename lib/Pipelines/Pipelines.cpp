@@ -23,12 +23,15 @@ namespace edgewise {
 namespace {
 
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
-  Option<ew_lowering> lowering{*this, "lowering", llvm::cl::desc("How to make kernels"), loweringNames(),
-                               llvm::cl::init(EW_LOWERING_FUSED)};
-  Option<std::string> cpu{*this, "cpu", llvm::cl::desc("By LLVM's name; the default is this machine's")};
+  Option<ew_lowering> lowering{*this, "lowering", llvm::cl::desc("How to make kernels"),
+                               loweringNames(), llvm::cl::init(EW_LOWERING_FUSED)};
+  Option<std::string> cpu{*this, "cpu",
+                          llvm::cl::desc("By LLVM's name; the default is this machine's")};
   Option<bool> remarks{*this, "remarks", llvm::cl::desc("Report each decision")};
 
-  PipelineOptions toOptions() const { return {.lowering = lowering, .cpu = cpu, .remarks = remarks}; }
+  PipelineOptions toOptions() const {
+    return {.lowering = lowering, .cpu = cpu, .remarks = remarks};
+  }
 };
 
 } // namespace
@@ -47,7 +50,8 @@ void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) 
 void buildLlvmPipeline(OpPassManager &passes, const PipelineOptions &options) {
   if (options.lowering == EW_LOWERING_SPARSIFIER) {
     passes.addPass(createSparseReinterpretMapPass());
-    passes.addPass(createSparsificationPass(SparsificationOptions(SparseParallelizationStrategy::kNone, /*enableRT=*/false)));
+    passes.addPass(createSparsificationPass(
+        SparsificationOptions(SparseParallelizationStrategy::kNone, /*enableRT=*/false)));
   }
   passes.addPass(createSparseTensorCodegenPass());
   passes.addPass(createStorageSpecifierToLLVMPass());
@@ -73,13 +77,15 @@ void buildLlvmPipeline(OpPassManager &passes, const PipelineOptions &options) {
 void registerPipelines() {
   PassPipelineRegistration<PipelineFlags>(
       "graph-lower-to-llvm", "Lower kernel functions and their launches to the LLVM dialect",
-      [](OpPassManager &passes, const PipelineFlags &flags) { buildLlvmPipeline(passes, flags.toOptions()); });
-  PassPipelineRegistration<PipelineFlags>(
-      "graph-compile", "Lower the surface form to the LLVM dialect",
       [](OpPassManager &passes, const PipelineFlags &flags) {
-        buildKernelPipeline(passes, flags.toOptions());
         buildLlvmPipeline(passes, flags.toOptions());
       });
+  PassPipelineRegistration<PipelineFlags>("graph-compile",
+                                          "Lower the surface form to the LLVM dialect",
+                                          [](OpPassManager &passes, const PipelineFlags &flags) {
+                                            buildKernelPipeline(passes, flags.toOptions());
+                                            buildLlvmPipeline(passes, flags.toOptions());
+                                          });
 }
 
 } // namespace edgewise

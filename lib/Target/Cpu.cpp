@@ -35,7 +35,8 @@ mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location
     for (const auto &feature : llvm::sys::getHostCPUFeatures())
       overrides.AddFeature(feature.first(), feature.second);
   }
-  std::unique_ptr<llvm::MCSubtargetInfo> subtarget(architecture.createMCSubtargetInfo(triple, "", ""));
+  std::unique_ptr<llvm::MCSubtargetInfo> subtarget(
+      architecture.createMCSubtargetInfo(triple, "", ""));
   if (!subtarget->isCPUStringValid(target.name))
     return mlir::emitError(loc, "unknown CPU '") << name << "' for " << triple.getArchName();
   subtarget.reset(architecture.createMCSubtargetInfo(triple, target.name, overrides.getString()));
@@ -59,8 +60,8 @@ mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location
   } else if (has("neon")) {
     target.vectorRegisters = 32;
   }
-  target.machine.reset(architecture.createTargetMachine(triple, target.name, overrides.getString(), {},
-                                                        llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  target.machine.reset(architecture.createTargetMachine(
+      triple, target.name, overrides.getString(), {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return target;
 }
 

@@ -49,7 +49,8 @@ mlir::FailureOr<std::string> emitCode(mlir::ModuleOp module, CodeFormat format) 
   if (mlir::failed(target))
     return mlir::failure();
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> translated = mlir::translateModuleToLLVMIR(module, context, "edgewise");
+  std::unique_ptr<llvm::Module> translated =
+      mlir::translateModuleToLLVMIR(module, context, "edgewise");
   if (!translated)
     return mlir::failure();
   translated->setTargetTriple(target->machine->getTargetTriple());
@@ -64,8 +65,9 @@ mlir::FailureOr<std::string> emitCode(mlir::ModuleOp module, CodeFormat format) 
   }
   llvm::legacy::PassManager passes;
   if (target->machine->addPassesToEmitFile(passes, stream, nullptr,
-                                           format == CodeFormat::Object ? llvm::CodeGenFileType::ObjectFile
-                                                                        : llvm::CodeGenFileType::AssemblyFile))
+                                           format == CodeFormat::Object
+                                               ? llvm::CodeGenFileType::ObjectFile
+                                               : llvm::CodeGenFileType::AssemblyFile))
     return mlir::emitError(module.getLoc(), "LLVM cannot write code for ") << target->name;
   passes.run(*translated);
   return std::string(code);

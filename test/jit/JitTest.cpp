@@ -42,10 +42,12 @@ void expectExactSum(const Module &program, int64_t width) {
     x[index] = static_cast<float>(index % 13);
   for (size_t edge = 0; edge < edges.sources.size(); ++edge)
     for (int64_t column = 0; column < width; ++column)
-      expected[edges.destinations[edge] * width + column] += x[edges.sources[edge] * width + column];
+      expected[edges.destinations[edge] * width + column] +=
+          x[edges.sources[edge] * width + column];
 
   Graph graph(view(edges.sources), view(edges.destinations), nodes, nodes);
-  std::vector<Tensor> results = Context().call(program.function(), {graph, view(x, {nodes, width})});
+  std::vector<Tensor> results =
+      Context().call(program.function(), {graph, view(x, {nodes, width})});
   EXPECT_TRUE(std::ranges::equal(results[0].values<float>(), expected)) << "width " << width;
 }
 
@@ -73,19 +75,23 @@ TEST(Jit, CompilesOnSeveralThreadsAtOnce) {
 TEST(Jit, DiagnosticsNameTheSourceAndTheLine) {
   std::string text = sumOfWidth(4);
   text.replace(text.find("copy_u"), 6, "copy_e");
-  EXPECT_EQ(compileError(text, {.sourceName = "layer.mlir"}).find("layer.mlir:3:15: error: builtin 'copy_e'"), 0);
+  EXPECT_EQ(compileError(text, {.sourceName = "layer.mlir"})
+                .find("layer.mlir:3:15: error: builtin 'copy_e'"),
+            0);
 }
 
 TEST(Jit, RefusesAnUnknownCpuAndAnEmptyModule) {
-  EXPECT_NE(compileError(sumOfWidth(4), {.cpu = "abacus"}).find("unknown CPU 'abacus'"), std::string::npos);
+  EXPECT_NE(compileError(sumOfWidth(4), {.cpu = "abacus"}).find("unknown CPU 'abacus'"),
+            std::string::npos);
   EXPECT_NE(compileError("").find("no public function"), std::string::npos);
 }
 
 TEST(Jit, RefusesBadParameters) {
   ew_module *module = nullptr;
   ew_compile_options unsized{};
-  for (ew_status status : {ew_compile(nullptr, 1, nullptr, &module), ew_compile("", 0, nullptr, nullptr),
-                           ew_compile("", 0, &unsized, &module)}) {
+  for (ew_status status :
+       {ew_compile(nullptr, 1, nullptr, &module), ew_compile("", 0, nullptr, nullptr),
+        ew_compile("", 0, &unsized, &module)}) {
     EXPECT_EQ(ew_status_code(status), EW_INVALID_ARGUMENT);
     ew_status_release(status);
   }

@@ -23,7 +23,9 @@ def growth_per_edge(name, lowering):
     return (workspace_of(module, name, 250_000) - workspace_of(module, name, 50_000)) / 200_000
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if not WORKLOADS[name].results_on_edges])
+@pytest.mark.parametrize(
+    "name", [name for name in WORKLOADS if not WORKLOADS[name].results_on_edges]
+)
 def test_the_workspace_holds_less_than_one_number_per_edge(name):
     # Only the partial results of cut rows grow, by one record for thousands of edges.
     assert growth_per_edge(name, "fused") < 1

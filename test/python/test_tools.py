@@ -27,7 +27,11 @@ def pattern(shape, step):
     return ((np.arange(np.prod(shape)) * step % 11 - 4) / 4).astype(np.float32).reshape(shape)
 
 
-INPUTS = {"x": pattern((NODES, 2, 4), 3), "el": pattern((NODES, 2), 5), "er": pattern((NODES, 2), 7)}
+INPUTS = {
+    "x": pattern((NODES, 2, 4), 3),
+    "el": pattern((NODES, 2), 5),
+    "er": pattern((NODES, 2), 7),
+}
 
 
 def expected_attention(x, el, er):

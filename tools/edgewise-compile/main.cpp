@@ -1,4 +1,5 @@
-// Compiles IR ahead of time, to a shared library for ew_module_load or an object for ew_module_wrap.
+// Compiles IR ahead of time, to a shared library for ew_module_load or an object for
+// ew_module_wrap.
 #include "lib/Pipelines/Compile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -15,20 +16,28 @@ namespace {
 enum class Output { Library, Object, Assembly, LlvmIr };
 
 cl::OptionCategory category("Options");
-cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<input.mlir, or - for standard input>"), cl::cat(category));
-cl::opt<std::string> outputPath("o", cl::Required, cl::desc("The file to write"), cl::value_desc("path"), cl::cat(category));
-cl::opt<Output> output("emit", cl::desc("What to write; by default an object for a .o path, else a library"),
-                       cl::values(clEnumValN(Output::Library, "library", "A shared library"),
-                                  clEnumValN(Output::Object, "object", "An object file"),
-                                  clEnumValN(Output::Assembly, "assembly", "Assembly text"),
-                                  clEnumValN(Output::LlvmIr, "llvm", "Optimised LLVM IR")),
-                       cl::cat(category));
-cl::opt<ew_lowering> lowering("lowering", cl::desc("How to make kernels"), edgewise::loweringNames(),
-                              cl::init(EW_LOWERING_FUSED), cl::cat(category));
-cl::opt<std::string> cpu("cpu", cl::desc("By LLVM's name, such as x86-64-v3; the default is this machine's"), cl::cat(category));
+cl::opt<std::string> inputPath(cl::Positional, cl::Required,
+                               cl::desc("<input.mlir, or - for standard input>"),
+                               cl::cat(category));
+cl::opt<std::string> outputPath("o", cl::Required, cl::desc("The file to write"),
+                                cl::value_desc("path"), cl::cat(category));
+cl::opt<Output>
+    output("emit", cl::desc("What to write; by default an object for a .o path, else a library"),
+           cl::values(clEnumValN(Output::Library, "library", "A shared library"),
+                      clEnumValN(Output::Object, "object", "An object file"),
+                      clEnumValN(Output::Assembly, "assembly", "Assembly text"),
+                      clEnumValN(Output::LlvmIr, "llvm", "Optimised LLVM IR")),
+           cl::cat(category));
+cl::opt<ew_lowering> lowering("lowering", cl::desc("How to make kernels"),
+                              edgewise::loweringNames(), cl::init(EW_LOWERING_FUSED),
+                              cl::cat(category));
+cl::opt<std::string>
+    cpu("cpu", cl::desc("By LLVM's name, such as x86-64-v3; the default is this machine's"),
+        cl::cat(category));
 cl::opt<std::string> symbol("symbol", cl::desc("The C name of an object's ew_module_info"),
                             cl::init(EW_MODULE_SYMBOL), cl::cat(category));
-cl::opt<bool> remarks("remarks", cl::desc("Report each reordering and fusion decision"), cl::cat(category));
+cl::opt<bool> remarks("remarks", cl::desc("Report each reordering and fusion decision"),
+                      cl::cat(category));
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
 Error writeFile(StringRef path, StringRef contents) {
@@ -51,7 +60,8 @@ Expected<std::string> linkLibrary(StringRef object) {
   FileRemover libraryRemover(libraryPath);
   if (Error error = writeFile(objectPath, object))
     return error;
-  if (int status = sys::ExecuteAndWait(*linker, {*linker, "-shared", objectPath, "-lm", "-o", libraryPath}))
+  if (int status =
+          sys::ExecuteAndWait(*linker, {*linker, "-shared", objectPath, "-lm", "-o", libraryPath}))
     return createStringError("'" + *linker + "' failed with status " + Twine(status));
   auto library = MemoryBuffer::getFile(libraryPath);
   if (!library)
@@ -71,7 +81,8 @@ Error run() {
   if (!Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(symbol))
     return createStringError("--symbol needs a C identifier, got '" + symbol + "'");
   if (output == Output::Library && symbol != EW_MODULE_SYMBOL)
-    return createStringError("--symbol is for objects; a library's name is fixed, so that it can be loaded");
+    return createStringError(
+        "--symbol is for objects; a library's name is fixed, so that it can be loaded");
   if (sys::fs::equivalent(inputPath, outputPath))
     return createStringError("'" + outputPath + "' is the input; choose another output");
   auto source = MemoryBuffer::getFileOrSTDIN(inputPath);

@@ -12,5 +12,6 @@ int main(int argc, char **argv) {
   edgewise::registerPipelines();
   mlir::registerTransformsPasses();
   mlir::registerSparseTensorPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
 }

@@ -11,17 +11,19 @@ LLVM::GlobalOp AbiBuilder::addGlobal(StringRef name, Type type, Attribute value)
 }
 
 StringAttr AbiBuilder::addWords(StringRef name, ArrayRef<Word> words) {
-  auto type = LLVM::LLVMStructType::getLiteral(getContext(), llvm::map_to_vector(words, [&](const Word &word) {
-    return std::holds_alternative<int64_t>(word) ? getI64Type() : pointerType();
-  }));
+  auto type = LLVM::LLVMStructType::getLiteral(
+      getContext(), llvm::map_to_vector(words, [&](const Word &word) {
+        return std::holds_alternative<int64_t>(word) ? getI64Type() : pointerType();
+      }));
   LLVM::GlobalOp global = addGlobal(name, type, {});
   InsertionGuard guard(*this);
   createBlock(&global.getInitializerRegion());
   Value contents = LLVM::ZeroOp::create(*this, type);
   for (auto [index, field] : llvm::enumerate(words)) {
     const auto *number = std::get_if<int64_t>(&field);
-    contents = LLVM::InsertValueOp::create(*this, contents, number ? word(*number) : addressOf(std::get<StringAttr>(field)),
-                                           ArrayRef<int64_t>(index));
+    contents = LLVM::InsertValueOp::create(
+        *this, contents, number ? word(*number) : addressOf(std::get<StringAttr>(field)),
+        ArrayRef<int64_t>(index));
   }
   LLVM::ReturnOp::create(*this, contents);
   return global.getSymNameAttr();
@@ -29,7 +31,8 @@ StringAttr AbiBuilder::addWords(StringRef name, ArrayRef<Word> words) {
 
 StringAttr AbiBuilder::addString(StringRef text) {
   std::string terminated = text.str() + '\0';
-  return addGlobal("text", LLVM::LLVMArrayType::get(getI8Type(), terminated.size()), getStringAttr(terminated))
+  return addGlobal("text", LLVM::LLVMArrayType::get(getI8Type(), terminated.size()),
+                   getStringAttr(terminated))
       .getSymNameAttr();
 }
 
@@ -45,7 +48,8 @@ StringAttr AbiBuilder::addElements(DenseElementsAttr elements) {
 
 LLVM::LLVMFuncOp AbiBuilder::addFunction(StringRef name) {
   OpBuilder detached(getContext());
-  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(getContext()), {pointerType(), pointerType()});
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(getContext()),
+                                          {pointerType(), pointerType()});
   auto function = LLVM::LLVMFuncOp::create(detached, getLoc(), name, type, LLVM::Linkage::Internal);
   symbols.insert(function);
   setInsertionPointToEnd(function.addEntryBlock(*this));

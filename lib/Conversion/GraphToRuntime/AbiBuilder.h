@@ -29,7 +29,9 @@ public:
   Type pointerType() { return LLVM::LLVMPointerType::get(getContext()); }
   Value word(int64_t value) { return LLVM::ConstantOp::create(*this, getI64Type(), value); }
   Value null() { return LLVM::ZeroOp::create(*this, pointerType()); }
-  Value addressOf(StringAttr symbol) { return LLVM::AddressOfOp::create(*this, pointerType(), symbol); }
+  Value addressOf(StringAttr symbol) {
+    return LLVM::AddressOfOp::create(*this, pointerType(), symbol);
+  }
   Value load(Type type, Value base, size_t byteOffset);
   /// Room on the stack that holds `words`.
   Value spill(ValueRange words);

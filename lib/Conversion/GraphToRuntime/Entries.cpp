@@ -15,7 +15,8 @@ using Buffer = AbiBuilder::Buffer;
 class EntryBuilder {
 public:
   EntryBuilder(AbiBuilder &builder, func::FuncOp function)
-      : builder(builder), function(function), results(function.front().getTerminator()->getOperands()) {}
+      : builder(builder), function(function),
+        results(function.front().getTerminator()->getOperands()) {}
 
   FailureOr<StringAttr> build() {
     LLVM::LLVMFuncOp entry = builder.addFunction("entry");
@@ -36,14 +37,16 @@ private:
   Value call(size_t member, Type result, ValueRange operands) {
     SmallVector<Value> all{builder.load(builder.pointerType(), host, member), host};
     llvm::append_range(all, operands);
-    auto type = LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(builder.getContext()),
-                                            llvm::to_vector(ValueRange(all).drop_front().getTypes()));
+    auto type =
+        LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(builder.getContext()),
+                                    llvm::to_vector(ValueRange(all).drop_front().getTypes()));
     return LLVM::CallOp::create(builder, type, all).getResult();
   }
   Value data(Value value) const { return buffers.at(value).data; }
   Value rows(Value value) const { return buffers.at(value).rows; }
   Value count(Value graph, graph::Key key) {
-    return call(offsetof(ew_host, graph_count), builder.getI64Type(), {data(graph), builder.word(static_cast<int64_t>(key))});
+    return call(offsetof(ew_host, graph_count), builder.getI64Type(),
+                {data(graph), builder.word(static_cast<int64_t>(key))});
   }
 
   Buffer array(Value graph, graph::ArrayKind kind) {
@@ -51,14 +54,17 @@ private:
                          {data(graph), builder.word(static_cast<int64_t>(kind))});
     if (kind != graph::ArrayKind::CscOffsets)
       return {pointer, count(graph, graph::Key::Edge)};
-    return {pointer, LLVM::AddOp::create(builder, count(graph, graph::Key::Destination), builder.word(1))};
+    return {pointer,
+            LLVM::AddOp::create(builder, count(graph, graph::Key::Destination), builder.word(1))};
   }
 
   void derive(Operation *op, int64_t how, ValueRange ids = {}) {
-    auto idsAt = [&](size_t index) { return index < ids.size() ? data(ids[index]) : builder.null(); };
+    auto idsAt = [&](size_t index) {
+      return index < ids.size() ? data(ids[index]) : builder.null();
+    };
     buffers[op->getResult(0)] = {call(offsetof(ew_host, derive_graph), builder.pointerType(),
-                                      {data(op->getOperand(0)), builder.word(how), idsAt(0), idsAt(1),
-                                       ids.empty() ? builder.word(0) : rows(ids[0])}),
+                                      {data(op->getOperand(0)), builder.word(how), idsAt(0),
+                                       idsAt(1), ids.empty() ? builder.word(0) : rows(ids[0])}),
                                  {}};
   }
 
@@ -87,7 +93,8 @@ private:
       buffers[tensor] = {resultMemory(returned - results.begin(), rowCount), rowCount};
       return;
     }
-    Value pointer = call(offsetof(ew_host, allocate), builder.pointerType(), {rowCount, builder.word(rowBytes(tensor))});
+    Value pointer = call(offsetof(ew_host, allocate), builder.pointerType(),
+                         {rowCount, builder.word(rowBytes(tensor))});
     buffers[tensor] = {pointer, rowCount};
     releasedAfter[lastUser(tensor)].push_back(pointer);
   }
@@ -115,7 +122,8 @@ private:
     Value extent = launch.getExtent();
     bool overGraph = extent && !extent.getType().isIndex();
     call(offsetof(ew_host, launch), {},
-         {builder.addressOf(*kernel), builder.spill(words), overGraph ? data(extent) : builder.null(),
+         {builder.addressOf(*kernel), builder.spill(words),
+          overGraph ? data(extent) : builder.null(),
           extent && !overGraph ? numbers.at(extent) : builder.word(0)});
     return success();
   }
@@ -141,7 +149,8 @@ private:
       if (placedResults.contains(index))
         continue;
       call(offsetof(ew_host, copy), {},
-           {resultMemory(index, rows(result)), data(result), rows(result), builder.word(rowBytes(result))});
+           {resultMemory(index, rows(result)), data(result), rows(result),
+            builder.word(rowBytes(result))});
     }
   }
 
@@ -150,7 +159,8 @@ private:
       return lowerLaunch(launch);
     if (isInitializer(op) || isa<graph::AdjacencyOp>(op))
       return success();
-    if (auto product = op->getNumResults() == 1 ? MatrixProduct::match(op->getResult(0)) : std::nullopt) {
+    if (auto product =
+            op->getNumResults() == 1 ? MatrixProduct::match(op->getResult(0)) : std::nullopt) {
       lowerProduct(op->getResult(0), *product);
       return success();
     }
@@ -178,13 +188,15 @@ private:
         })
         .Case([&](graph::FromCooOp op) {
           buffers[op] = {call(offsetof(ew_host, graph_from_coo), builder.pointerType(),
-                              {builder.word(op.getType().getIdType().getWidth()), data(op.getSrc()), data(op.getDst()),
-                               rows(op.getSrc()), numbers.at(op.getNumSrc()), numbers.at(op.getNumDst())}),
+                              {builder.word(op.getType().getIdType().getWidth()), data(op.getSrc()),
+                               data(op.getDst()), rows(op.getSrc()), numbers.at(op.getNumSrc()),
+                               numbers.at(op.getNumDst())}),
                          {}};
         })
         .Case([&](graph::RequireEqualOp op) {
           call(offsetof(ew_host, require_equal), {},
-               {numbers.at(op.getActual()), numbers.at(op.getExpected()), builder.addressOf(builder.addString(op.getRule()))});
+               {numbers.at(op.getActual()), numbers.at(op.getExpected()),
+                builder.addressOf(builder.addString(op.getRule()))});
         });
     return success();
   }

@@ -56,14 +56,16 @@ struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRun
       FailureOr<StringAttr> entry = addEntry(builder, function);
       if (failed(entry))
         return signalPassFailure();
-      functions.append({builder.addString(function.getName()), *entry,
-                        int64_t{function.getNumArguments()}, addTypes(builder, function.getArgumentTypes()),
-                        int64_t{function.getNumResults()}, addTypes(builder, function.getResultTypes())});
+      functions.append(
+          {builder.addString(function.getName()), *entry, int64_t{function.getNumArguments()},
+           addTypes(builder, function.getArgumentTypes()), int64_t{function.getNumResults()},
+           addTypes(builder, function.getResultTypes())});
       builder.symbols.erase(function);
     }
-    StringAttr info = builder.addWords(symbol, {int64_t{EW_MODULE_VERSION}, int64_t{sizeof(ew_host)},
-                                                builder.addString(target->features), std::ssize(entries),
-                                                builder.addWords("functions", functions)});
+    StringAttr info =
+        builder.addWords(symbol, {int64_t{EW_MODULE_VERSION}, int64_t{sizeof(ew_host)},
+                                  builder.addString(target->features), std::ssize(entries),
+                                  builder.addWords("functions", functions)});
     if (info != symbol) {
       emitError(module.getLoc(), "the symbol '") << symbol << "' is taken; choose another";
       return signalPassFailure();

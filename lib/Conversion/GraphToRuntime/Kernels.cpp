@@ -60,11 +60,14 @@ FailureOr<StringAttr> addKernel(AbiBuilder &builder, graph::LaunchOp launch) {
   size_t numBuffers = launch.getNumResults();
   for (Value input : launch.getInputs())
     numBuffers += input.getDefiningOp<graph::AdjacencyOp>() ? kSparseArrays + 1 : 1;
-  size_t numFields = schedule.getTraversal() == graph::Traversal::Once ? 0 : kBlockCounts + kBlockPointers;
+  size_t numFields =
+      schedule.getTraversal() == graph::Traversal::Once ? 0 : kBlockCounts + kBlockPointers;
   auto callee = builder.symbols.lookup<func::FuncOp>(launch.getCallee());
   if (!callee || callee.getNumArguments() != numBuffers + numFields ||
-      !llvm::all_of(callee.getArgumentTypes(), llvm::IsaPred<MemRefType, LLVM::LLVMStructType, IndexType>))
-    return launch.emitOpError("needs a callee that takes its buffers as memrefs; lower sparse tensors first");
+      !llvm::all_of(callee.getArgumentTypes(),
+                    llvm::IsaPred<MemRefType, LLVM::LLVMStructType, IndexType>))
+    return launch.emitOpError(
+        "needs a callee that takes its buffers as memrefs; lower sparse tensors first");
 
   OpBuilder::InsertionGuard guard(builder);
   LLVM::LLVMFuncOp run = builder.addFunction((callee.getName() + "_run").str());
@@ -74,25 +77,28 @@ FailureOr<StringAttr> addKernel(AbiBuilder &builder, graph::LaunchOp launch) {
   for (auto [index, type] : llvm::enumerate(callee.getArgumentTypes())) {
     size_t fieldOffset = (index - numBuffers) * sizeof(int64_t);
     if (type.isIndex()) {
-      arguments.push_back(castTo(builder, type, builder.load(builder.getI64Type(), run.getArgument(1), fieldOffset)));
+      arguments.push_back(castTo(
+          builder, type, builder.load(builder.getI64Type(), run.getArgument(1), fieldOffset)));
       continue;
     }
     // The callee views scratch through sizes of its own, so that memref's size goes unread.
     buffers.push_back(index < numBuffers
                           ? builder.loadBuffer(run.getArgument(0), index)
-                          : AbiBuilder::Buffer{builder.load(builder.pointerType(), run.getArgument(1), fieldOffset),
+                          : AbiBuilder::Buffer{builder.load(builder.pointerType(),
+                                                            run.getArgument(1), fieldOffset),
                                                builder.word(std::numeric_limits<int64_t>::max())});
     auto memref = dyn_cast<MemRefType>(type);
-    arguments.push_back(memref ? buildMemRef(builder, converter, memref, buffers.back())
-                               : buildSpecifier(builder, type, ArrayRef(buffers).take_back(kSparseArrays + 1)));
+    arguments.push_back(
+        memref ? buildMemRef(builder, converter, memref, buffers.back())
+               : buildSpecifier(builder, type, ArrayRef(buffers).take_back(kSparseArrays + 1)));
   }
   func::CallOp::create(builder, callee, arguments);
 
   return builder.addWords((callee.getName() + "_info").str(),
                           {run.getSymNameAttr(), static_cast<int64_t>(schedule.getTraversal()),
                            schedule.getSweeps(), schedule.getBlockRows(), schedule.getBlockEdges(),
-                           schedule.getSegmentEdges(), schedule.getRowBytes(), schedule.getEdgeBytes(),
-                           schedule.getPartialBytes()});
+                           schedule.getSegmentEdges(), schedule.getRowBytes(),
+                           schedule.getEdgeBytes(), schedule.getPartialBytes()});
 }
 
 } // namespace edgewise

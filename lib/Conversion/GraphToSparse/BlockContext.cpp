@@ -7,7 +7,9 @@
 
 namespace edgewise::cpu {
 
-Value IndexBuilder::index(int64_t constant) { return arith::ConstantIndexOp::create(*this, constant); }
+Value IndexBuilder::index(int64_t constant) {
+  return arith::ConstantIndexOp::create(*this, constant);
+}
 
 Value IndexBuilder::add(Value lhs, Value rhs) {
   if (!lhs || !rhs)
@@ -24,10 +26,12 @@ Value IndexBuilder::mul(Value lhs, int64_t rhs) {
 }
 
 Value IndexBuilder::loadIndex(Value memref, Value position) {
-  return arith::IndexCastUIOp::create(*this, getIndexType(), memref::LoadOp::create(*this, memref, position));
+  return arith::IndexCastUIOp::create(*this, getIndexType(),
+                                      memref::LoadOp::create(*this, memref, position));
 }
 
-SmallVector<Value> IndexBuilder::loop(Value begin, Value end, int64_t step, ValueRange initial, LoopBody body) {
+SmallVector<Value> IndexBuilder::loop(Value begin, Value end, int64_t step, ValueRange initial,
+                                      LoopBody body) {
   auto op = scf::ForOp::create(*this, begin, end, index(step), initial,
                                [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
@@ -43,7 +47,8 @@ void IndexBuilder::loop(Value begin, Value end, int64_t step, function_ref<void(
   });
 }
 
-Offset BlockContext::rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex kind, int64_t slot) const {
+Offset BlockContext::rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex kind,
+                           int64_t slot) const {
   auto lookUp = [&](Value array, Offset position) {
     return Offset{builder.loadIndex(array, builder.index(position))};
   };
@@ -78,8 +83,9 @@ bool BlockContext::isScattered(RowIndex kind) const {
 }
 
 Value viewAs(IndexBuilder &builder, Value bytes, Value start, Value size, Type element) {
-  return memref::ViewOp::create(builder, MemRefType::get({ShapedType::kDynamic}, storedType(element)),
-                                bytes, builder.index({start}), ValueRange(builder.index({size})));
+  return memref::ViewOp::create(builder,
+                                MemRefType::get({ShapedType::kDynamic}, storedType(element)), bytes,
+                                builder.index({start}), ValueRange(builder.index({size})));
 }
 
 } // namespace edgewise::cpu

@@ -22,7 +22,9 @@ public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
   Value index(int64_t constant);
-  Value index(Offset offset) { return offset.base ? add(offset.base, offset.constant) : index(offset.constant); }
+  Value index(Offset offset) {
+    return offset.base ? add(offset.base, offset.constant) : index(offset.constant);
+  }
   /// Either operand may be null for 0, and then so may the result.
   Value add(Value lhs, Value rhs);
   Value add(Value lhs, int64_t rhs) { return rhs == 0 ? lhs : add(lhs, index(rhs)); }
@@ -54,6 +56,9 @@ struct BlockContext {
   Value offsets = {}, sources = {}, destinations = {}, edgeIds = {}, origins = {};
   /// For each edge of the block, its row's place in the block.
   Value rowsOfEdges = {};
+  /// Whether the outputs are so large that writing them through the caches would only evict the
+  /// inputs. Null if no output can be streamed.
+  Value streams = {};
   /// The fields of `ew_block`.
   Value phase = {}, rowBegin = {}, rowEnd = {}, edgeBegin = {}, edgeEnd = {}, numPartials = {},
         partials = {};

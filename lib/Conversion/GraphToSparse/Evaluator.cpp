@@ -1,12 +1,18 @@
 #include "lib/Conversion/GraphToSparse/Evaluator.h"
 
+#include "edgewise/module_abi.h"
+
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/AffineExprVisitor.h"
 
 namespace edgewise::cpu {
+
+/// After this many, the hardware has seen the pattern.
+constexpr size_t kMaxPrefetchedLines = 16;
 
 std::optional<LinearOffset> LinearOffset::match(AffineExpr expr, unsigned loops) {
   SimpleAffineExprFlattener flattener(loops, 0);
@@ -16,9 +22,8 @@ std::optional<LinearOffset> LinearOffset::match(AffineExpr expr, unsigned loops)
   return LinearOffset{terms.back(), Shape(terms.drop_back())};
 }
 
-void Evaluator::select(const Lanes &selected, ArrayRef<Value> reducedValues) {
+void Evaluator::select(const Lanes &selected) {
   lanes = selected;
-  reduced.assign(reducedValues);
   values.clear();
 }
 
@@ -33,11 +38,13 @@ Offset Evaluator::offsetInRow(AffineExpr expr, const Lane &lane) {
 
   SmallVector<AffineExpr> shifted;
   for (auto [index, loop, offset] : llvm::enumerate(loops, lane.offsets))
-    shifted.push_back(loop ? builder.getAffineDimExpr(index) + offset : builder.getAffineConstantExpr(offset));
+    shifted.push_back(loop ? builder.getAffineDimExpr(index) + offset
+                           : builder.getAffineConstantExpr(offset));
   expr = expr.replaceDims(shifted);
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return {{}, constant.getValue()};
-  SmallVector<Value> dims = llvm::map_to_vector(loops, [&](Value loop) { return builder.index({loop}); });
+  SmallVector<Value> dims =
+      llvm::map_to_vector(loops, [&](Value loop) { return builder.index({loop}); });
   return {affine::expandAffineExpr(builder, builder.getLoc(), expr, dims, {})};
 }
 
@@ -59,19 +66,30 @@ Offset Evaluator::startOfRow(const Address &address, int64_t slot) {
   return {entry->second, row.constant * width};
 }
 
+void Evaluator::touch(const Address &address, int64_t slot, Offset within) {
+  if (!context.isScattered(address.row))
+    return;
+  auto range = llvm::find_if(usedRanges, [&](const UsedRange &range) {
+    return range.address.buffer == address.buffer && range.address.row == address.row &&
+           range.slot == slot && range.within == within.base;
+  });
+  if (range == usedRanges.end())
+    range =
+        usedRanges.insert(range, {address, slot, within.base, within.constant, within.constant});
+  range->first = std::min(range->first, within.constant);
+  range->last = std::max(range->last, within.constant);
+}
+
+void Evaluator::touchRows(const Address &address, int64_t slots) {
+  for (int64_t slot = 0; slot < slots; ++slot)
+    for (int64_t end : {int64_t{0}, context.plan.buffers[address.buffer].width - 1})
+      touch(address, slot, {{}, end});
+}
+
 SmallVector<Offset> Evaluator::addressesOf(const Address &address) {
   return llvm::map_to_vector(lanes, [&](const Lane &lane) {
     Offset row = startOfRow(address, lane.slot), within = offsetInRow(address.offset, lane);
-    if (context.isScattered(address.row)) {
-      auto *range = llvm::find_if(loadedRanges, [&](const LoadedRange &range) {
-        return range.address.buffer == address.buffer && range.address.row == address.row &&
-               range.within == within.base;
-      });
-      if (range == loadedRanges.end())
-        range = &loadedRanges.emplace_back(LoadedRange{address, within.base, within.constant, within.constant});
-      range->first = std::min(range->first, within.constant);
-      range->last = std::max(range->last, within.constant);
-    }
+    touch(address, lane.slot, within);
     auto [entry, isNew] = sums.try_emplace({row.base, within.base});
     if (isNew)
       entry->second = builder.add(row.base, within.base);
@@ -97,7 +115,8 @@ Value Evaluator::perSlot(function_ref<Value(int64_t)> indexOfSlot) {
   }
   if (ofSlot.size() == 1)
     return elements[0];
-  return vector::FromElementsOp::create(builder, VectorType::get(elements.size(), builder.getI64Type()), elements);
+  return vector::FromElementsOp::create(
+      builder, VectorType::get(elements.size(), builder.getI64Type()), elements);
 }
 
 Value Evaluator::idOf(graph::Key key, int64_t slot) {
@@ -110,7 +129,8 @@ Value Evaluator::idOf(graph::Key key, int64_t slot) {
 Value Evaluator::compute(const Expr &expr) {
   switch (expr.kind) {
   case Expr::Kind::Load:
-    return vectors.load(context.buffers[expr.address.buffer], expr.element, addressesOf(expr.address));
+    return vectors.load(context.buffers[expr.address.buffer], expr.element,
+                        addressesOf(expr.address));
   case Expr::Kind::Constant:
     return arith::ConstantOp::create(builder, expr.constant);
   case Expr::Kind::Id:
@@ -144,31 +164,75 @@ Value Evaluator::accumulate(const Reduction &reduction, Value accumulator) {
       llvm::map_to_vector(reduction.inputs, [&](unsigned input) { return evaluate(input); }));
 }
 
-void Evaluator::write(const Write &write) {
-  Value value = evaluate(write.expr);
-  vectors.store(context.buffers[write.address.buffer], value, addressesOf(write.address));
+void Evaluator::storeOrStream(unsigned buffer, ArrayRef<Store> stores) {
+  Value memref = context.buffers[buffer];
+  int64_t size = byteSize(context.plan.buffers[buffer].element);
+  Value address = builder.add(memref::ExtractAlignedPointerAsIndexOp::create(builder, memref),
+                              builder.mul(builder.index(stores[0].addresses[0]), size));
+  Value isAligned =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, builder.index(0),
+                            arith::AndIOp::create(builder, address, builder.index(kLineBytes - 1)));
+  auto branch =
+      scf::IfOp::create(builder, arith::AndIOp::create(builder, context.streams, isAligned),
+                        /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  for (bool streaming : {true, false}) {
+    builder.setInsertionPoint(streaming ? branch.thenYield() : branch.elseYield());
+    for (const Store &store : stores)
+      vectors.store(memref, store.value, store.addresses, streaming);
+  }
 }
 
-void Evaluator::prefetch(const Address &address, int64_t slot, Value within, int64_t first, int64_t last) {
-  constexpr int64_t kLineBytes = 64, kMaxLines = 16;
-  const Buffer &buffer = context.plan.buffers[address.buffer];
-  int64_t line = kLineBytes / byteSize(buffer.element);
-  last = std::min(last, first + kMaxLines * line - 1);
-  SmallVector<int64_t> elements;
-  for (int64_t element = first; element <= last; element += line)
-    elements.push_back(element);
-  // Unless rows keep to the lines' boundaries, the range may reach into one more.
-  if (buffer.width % line != 0 && line % buffer.width != 0 && elements.back() != last)
-    elements.push_back(last);
-  Value start = builder.add(builder.index(startOfRow(address, slot)), within);
-  for (int64_t element : elements)
-    memref::PrefetchOp::create(builder, context.buffers[address.buffer], builder.add(start, element),
-                               /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+void Evaluator::write(ArrayRef<Lanes> tile, ArrayRef<Value> reducedValues) {
+  int64_t perSlot = 0;
+  for (const Lanes &vector : tile)
+    perSlot += llvm::count_if(vector, [](const Lane &lane) { return lane.slot == 0; });
+  // Only whole lines are worth streaming. A part of a concatenation need not be contiguous.
+  auto canStream = [&](const Write &write) {
+    const Buffer &buffer = context.plan.buffers[write.address.buffer];
+    return buffer.canStream && buffer.width == sizeOf(stage.shape) &&
+           perSlot * byteSize(buffer.element) % kLineBytes == 0;
+  };
+
+  SmallVector<SmallVector<Store>> delayed(stage.writes.size());
+  for (auto [index, vector] : llvm::enumerate(tile)) {
+    select(vector);
+    reduced = reducedValues.slice(index * stage.reductions.size(), stage.reductions.size());
+    for (auto [write, stores] : llvm::zip(stage.writes, delayed)) {
+      Store store{evaluate(write.expr), addressesOf(write.address)};
+      if (canStream(write))
+        stores.push_back(store);
+      else
+        vectors.store(context.buffers[write.address.buffer], store.value, store.addresses);
+    }
+  }
+  for (auto [write, stores] : llvm::zip(stage.writes, delayed))
+    if (!stores.empty())
+      storeOrStream(write.address.buffer, stores);
 }
 
-void Evaluator::prefetchLoaded(int64_t distance) {
-  for (const LoadedRange &range : loadedRanges)
-    prefetch(range.address, distance, range.within, range.first, range.last);
+void Evaluator::prefetchAhead(int64_t distance) {
+  for (const UsedRange &range : usedRanges) {
+    const Buffer &buffer = context.plan.buffers[range.address.buffer];
+    int64_t line = kLineBytes / byteSize(buffer.element);
+    if (buffer.canStream || range.slot + distance >= EW_INDEX_PADDING)
+      continue;
+    // Of the ranges that share a line, the one with its first element fetches it.
+    SmallVector<int64_t> elements;
+    for (int64_t element = range.within ? range.first : llvm::alignTo(range.first, line);
+         element <= range.last && elements.size() < kMaxPrefetchedLines; element += line)
+      elements.push_back(element);
+    // Unless rows keep to the lines' boundaries, they may reach into one more.
+    if (buffer.width % line != 0 && line % buffer.width != 0 &&
+        (range.within || range.last == buffer.width - 1))
+      elements.push_back(range.last);
+    for (int64_t element : elements) {
+      Value row = builder.index(startOfRow(range.address, range.slot + distance));
+      memref::PrefetchOp::create(builder, context.buffers[range.address.buffer],
+                                 builder.add(builder.add(row, range.within), element),
+                                 /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+    }
+  }
 }
 
 } // namespace edgewise::cpu

@@ -32,18 +32,19 @@ public:
       : vectors(vectors), builder(vectors.builder), context(context), stage(stage), cursor(cursor),
         loops(loops) {}
 
-  /// Turns to other lanes, with the finished value of each reduction for them, if that is known.
-  void select(const Lanes &selected, ArrayRef<Value> reducedValues = {});
+  /// Turns to other lanes.
+  void select(const Lanes &selected);
   Value evaluate(unsigned expr);
   Value accumulate(const Reduction &reduction, Value accumulator);
-  void write(const Write &write);
+  /// Does the stage's writes for a tile, given each reduction's value for one vector after another.
+  void write(ArrayRef<Lanes> tile, ArrayRef<Value> reducedValues);
   /// Each lane's index within one row of the stage's own shape.
   SmallVector<Offset> indicesInRow();
 
-  /// Prefetches, for the edge `distance` ahead, what was loaded from scattered rows for this one.
-  void prefetchLoaded(int64_t distance);
-  /// Prefetches the elements `first` to `last`, from `within` on, of a slot's row.
-  void prefetch(const Address &address, int64_t slot, Value within, int64_t first, int64_t last);
+  /// Counts the whole rows of the first slots as used.
+  void touchRows(const Address &address, int64_t slots);
+  /// Prefetches, for the edges `distance` ahead, the parts of scattered rows that these have used.
+  void prefetchAhead(int64_t distance);
 
 private:
   Offset offsetInRow(AffineExpr expr, const Lane &lane);
@@ -52,6 +53,12 @@ private:
   Value perSlot(function_ref<Value(int64_t)> indexOfSlot);
   Value idOf(graph::Key key, int64_t slot);
   Value compute(const Expr &expr);
+  void touch(const Address &address, int64_t slot, Offset within);
+  struct Store {
+    Value value;
+    SmallVector<Offset> addresses;
+  };
+  void storeOrStream(unsigned buffer, ArrayRef<Store> stores);
 
   VectorBuilder &vectors;
   IndexBuilder &builder;
@@ -61,7 +68,7 @@ private:
   SmallVector<Value> loops;
 
   Lanes lanes;
-  SmallVector<Value> reduced;
+  ArrayRef<Value> reduced;
   DenseMap<unsigned, Value> values;
 
   /// Addresses are told to be neighbours by their bases, so equal bases must be the same value.
@@ -74,12 +81,14 @@ private:
   DenseMap<std::tuple<Value, int64_t>, Value> products;
   DenseMap<std::pair<Value, Value>, Value> sums;
 
-  struct LoadedRange {
+  /// The elements `first` to `last`, from `within` on, of a slot's row.
+  struct UsedRange {
     Address address;
+    int64_t slot;
     Value within;
     int64_t first, last;
   };
-  SmallVector<LoadedRange> loadedRanges;
+  std::vector<UsedRange> usedRanges;
 };
 
 } // namespace edgewise::cpu

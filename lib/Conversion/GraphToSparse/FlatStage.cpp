@@ -13,7 +13,8 @@ public:
 
   void emit() {
     int64_t slots = std::max<int64_t>(vectors.lanes / sizeOf(stage.shape), 1);
-    int64_t maxVectors = std::clamp<int64_t>(256 / (stage.costPerElement + 1), 1, 8);
+    int64_t maxVectors =
+        std::clamp<int64_t>(256 / (stage.costPerElement + 1) / interleaving(stage), 1, 8);
     alongReduction = !stage.reductions.empty() && !readsAlongResult() && readsAlong(numLoops() - 1);
     if (alongReduction) {
       maxVectors = 1;
@@ -29,13 +30,14 @@ public:
     auto emitLoop = [&](Value from, Value to, int64_t step) {
       builder.loop(from, to, step, [&](Value first) {
         cursor = onEdges ? Cursor{{}, first} : Cursor{first, {}};
-        if (onEdges)
-          prefetchRows(step);
+        if (!stage.reductions.empty() && !alongReduction)
+          prefetchWholeRows(step);
         forEachTile(vectors, stage, step, maxVectors, [&](const Tile &tile) { emitTile(tile); });
       });
     };
     if (slots > 1) {
-      Value rest = builder.sub(end, arith::RemUIOp::create(builder, builder.sub(end, begin), builder.index(slots)));
+      Value rest = builder.sub(
+          end, arith::RemUIOp::create(builder, builder.sub(end, begin), builder.index(slots)));
       emitLoop(begin, rest, slots);
       begin = rest;
     }
@@ -56,44 +58,40 @@ private:
     });
   }
   bool readsAlongResult() const {
-    return !stage.shape.empty() && 2 * stage.shape.back() >= vectors.lanes && readsAlong(stage.shape.size() - 1);
+    return !stage.shape.empty() && 2 * stage.shape.back() >= vectors.lanes &&
+           readsAlong(stage.shape.size() - 1);
   }
 
-  void prefetchRows(int64_t slots) {
-    std::map<std::pair<unsigned, RowIndex>, Address> scattered;
+  void prefetch(Evaluator &evaluator) {
+    if (stage.kind == Stage::Kind::Edges)
+      evaluator.prefetchAhead(prefetchDistance(context, stage));
+  }
+
+  /// A product's loop reads one element at a time, which is too often to prefetch.
+  void prefetchWholeRows(int64_t slots) {
+    Evaluator evaluator = evaluatorAt({});
     for (const Expr &expr : stage.exprs)
       if (expr.kind == Expr::Kind::Load)
-        scattered.try_emplace({expr.address.buffer, expr.address.row}, expr.address);
-    for (const Write &write : stage.writes)
-      scattered.try_emplace({write.address.buffer, write.address.row}, write.address);
-    std::erase_if(scattered, [&](const auto &entry) { return !context.isScattered(entry.second.row); });
-
-    Evaluator evaluator = evaluatorAt({});
-    for (const Address &address : llvm::make_second_range(scattered)) {
-      const Buffer &buffer = context.plan.buffers[address.buffer];
-      int64_t distance = prefetchDistance(buffer.width * byteSize(buffer.element));
-      for (int64_t slot = 0; slot < slots; ++slot)
-        evaluator.prefetch(address, slot + std::max(distance, std::min<int64_t>(slots, 24)), {}, 0, buffer.width - 1);
-    }
+        evaluator.touchRows(expr.address, slots);
+    prefetch(evaluator);
   }
 
   void emitTile(const Tile &tile) {
     SmallVector<Value> reduced;
     if (alongReduction)
-      reduced = llvm::map_to_vector(tile.vectors, [&](const Lanes &lanes) { return reduceAlongLanes(tile, lanes); });
+      reduced = llvm::map_to_vector(
+          tile.vectors, [&](const Lanes &lanes) { return reduceAlongLanes(tile, lanes); });
     else if (!stage.reductions.empty())
       reduced = reduceInEachLane(tile);
     Evaluator evaluator = evaluatorAt(tile.loops);
-    for (auto [index, lanes] : llvm::enumerate(tile.vectors)) {
-      evaluator.select(lanes, reduced.empty() ? ArrayRef<Value>() : ArrayRef(reduced[index]));
-      for (const Write &write : stage.writes)
-        evaluator.write(write);
-    }
+    evaluator.write(tile.vectors, reduced);
+    prefetch(evaluator);
   }
 
   using Step = function_ref<SmallVector<Value>(ArrayRef<Value> loops, ValueRange state)>;
   /// Carries `state` through the stage's loops from `first` up to, but not including, `end`.
-  SmallVector<Value> carry(SmallVector<Value> loops, unsigned first, unsigned end, ValueRange state, Step step) {
+  SmallVector<Value> carry(SmallVector<Value> loops, unsigned first, unsigned end, ValueRange state,
+                           Step step) {
     if (first == end)
       return step(loops, state);
     Value extent = builder.index(stage.reduced[first - stage.shape.size()]);
@@ -109,16 +107,18 @@ private:
 
   /// Each lane is one result, and loops run along the reduction.
   SmallVector<Value> reduceInEachLane(const Tile &tile) {
-    SmallVector<Value> initial = llvm::map_to_vector(tile.vectors, [&](const Lanes &lanes) { return identity(lanes.size()); });
-    return carry(tile.loops, stage.shape.size(), numLoops(), initial, [&](ArrayRef<Value> loops, ValueRange state) {
-      Evaluator evaluator = evaluatorAt(loops);
-      SmallVector<Value> next;
-      for (auto [lanes, accumulator] : llvm::zip(tile.vectors, state)) {
-        evaluator.select(lanes);
-        next.push_back(evaluator.accumulate(stage.reductions[0], accumulator));
-      }
-      return next;
-    });
+    SmallVector<Value> initial = llvm::map_to_vector(
+        tile.vectors, [&](const Lanes &lanes) { return identity(lanes.size()); });
+    return carry(tile.loops, stage.shape.size(), numLoops(), initial,
+                 [&](ArrayRef<Value> loops, ValueRange state) {
+                   Evaluator evaluator = evaluatorAt(loops);
+                   SmallVector<Value> next;
+                   for (auto [lanes, accumulator] : llvm::zip(tile.vectors, state)) {
+                     evaluator.select(lanes);
+                     next.push_back(evaluator.accumulate(stage.reductions[0], accumulator));
+                   }
+                   return next;
+                 });
   }
 
   /// Lanes run along the last reduced axis, and shuffles then turn a vector for each of `results`,
@@ -129,15 +129,17 @@ private:
     SmallVector<Value> partials;
     for (size_t first = 0; first < results.size(); first += perVector) {
       ArrayRef<Lane> group = ArrayRef(results).drop_front(first).take_front(perVector);
-      partials.push_back(carry(tile.loops, stage.shape.size(), numLoops() - 1, identity(vectors.lanes),
-                               [&](ArrayRef<Value> loops, ValueRange state) {
-                                 return SmallVector<Value>{addLastAxis(loops, group, segment, state[0])};
-                               })[0]);
+      partials.push_back(
+          carry(tile.loops, stage.shape.size(), numLoops() - 1, identity(vectors.lanes),
+                [&](ArrayRef<Value> loops, ValueRange state) {
+                  return SmallVector<Value>{addLastAxis(loops, group, segment, state[0])};
+                })[0]);
     }
     return vectors.reduceSegments(stage.reductions[0].combiner, partials, segment, results.size());
   }
 
-  Value addLastAxis(ArrayRef<Value> outerLoops, ArrayRef<Lane> group, int64_t segment, Value accumulator) {
+  Value addLastAxis(ArrayRef<Value> outerLoops, ArrayRef<Lane> group, int64_t segment,
+                    Value accumulator) {
     // A long axis gets a loop, with several accumulators to hide the latency of each.
     constexpr int64_t kMaxUnrolled = 16, kAccumulators = 4;
     int64_t extent = stage.reduced.back(), start = 0;
@@ -148,9 +150,12 @@ private:
                            [&](Value index, ValueRange carried) {
                              loops.back() = index;
                              Evaluator evaluator = evaluatorAt(loops);
-                             return llvm::map_to_vector(llvm::seq(kAccumulators), [&](int64_t part) {
-                               return addChunk(evaluator, group, segment, part * segment, carried[part]);
-                             });
+                             SmallVector<Value> next;
+                             for (auto [part, value] : llvm::enumerate(carried))
+                               next.push_back(
+                                   addChunk(evaluator, group, segment, part * segment, value));
+                             prefetch(evaluator);
+                             return next;
                            });
       for (Value part : state)
         accumulator = vectors.accumulate(stage.reductions[0].combiner, accumulator, part);
@@ -158,11 +163,13 @@ private:
     Evaluator evaluator = evaluatorAt(outerLoops);
     for (; start < extent; start += segment)
       accumulator = addChunk(evaluator, group, segment, start, accumulator);
+    prefetch(evaluator);
     return accumulator;
   }
 
   /// Adds up to `segment` elements of the last axis, from `start` on, for each result in `group`.
-  Value addChunk(Evaluator &evaluator, ArrayRef<Lane> group, int64_t segment, int64_t start, Value accumulator) {
+  Value addChunk(Evaluator &evaluator, ArrayRef<Lane> group, int64_t segment, int64_t start,
+                 Value accumulator) {
     const Reduction &reduction = stage.reductions[0];
     int64_t length = std::min(segment, stage.reduced.back() - start);
     Lanes lanes;

@@ -17,10 +17,13 @@ namespace edgewise {
 namespace cpu {
 namespace {
 
-/// Scratch for a block's edges, and again for its rows, should fit the first-level cache.
-constexpr int64_t kBlockScratchBytes = 16 << 10;
-/// Scratch for one long row, or a segment of one, should stay near the second-level cache.
+/// Scratch for a block's edges, and again for its rows, should stay well inside the second-level
+/// cache.
+constexpr int64_t kBlockScratchBytes = 64 << 10;
+/// Scratch for one long row, or a segment of one, may fill it.
 constexpr int64_t kSegmentScratchBytes = 512 << 10;
+/// Outputs of this size would not wait in the cache for their reader anyway.
+constexpr int64_t kStreamingBytes = 8 << 20;
 /// Blocks of a multiple of this many rows keep their scratch on cache lines.
 constexpr int64_t kBlockUnit = 16;
 
@@ -42,11 +45,13 @@ bool readsRow(const Expr &expr) {
 graph::Traversal chooseTraversal(graph::KernelOp kernel, const StagePlan &plan) {
   if (!kernel.getGraph())
     return graph::Traversal::Rows;
-  bool needsRows = llvm::any_of(plan.stages, [](const Stage &stage) { return stage.kind != Stage::Kind::Edges; }) ||
-                   plan.uses([](const Stage &, const Expr &expr) {
-                     return expr.kind == Expr::Kind::Degree ||
-                            (expr.kind == Expr::Kind::Id && expr.key == graph::Key::Position);
-                   });
+  bool needsRows =
+      llvm::any_of(plan.stages,
+                   [](const Stage &stage) { return stage.kind != Stage::Kind::Edges; }) ||
+      plan.uses([](const Stage &, const Expr &expr) {
+        return expr.kind == Expr::Kind::Degree ||
+               (expr.kind == Expr::Kind::Id && expr.key == graph::Key::Position);
+      });
   return needsRows ? graph::Traversal::Csc : graph::Traversal::Edges;
 }
 
@@ -55,10 +60,10 @@ public:
   KernelLowering(graph::KernelOp kernel, const StagePlan &plan, const CpuTarget &target)
       : kernel(kernel), plan(plan), traversal(chooseTraversal(kernel, plan)),
         builder(kernel.getLoc(), kernel), context{target, plan} {
-    needsRowsOfEdges = traversal == graph::Traversal::Csc &&
-                       plan.uses([](const Stage &stage, const Expr &expr) {
-                         return stage.kind == Stage::Kind::Edges && readsRow(expr);
-                       });
+    needsRowsOfEdges =
+        traversal == graph::Traversal::Csc && plan.uses([](const Stage &stage, const Expr &expr) {
+          return stage.kind == Stage::Kind::Edges && readsRow(expr);
+        });
     needsOrigins = plan.uses([](const Stage &, const Expr &expr) {
       return (expr.kind == Expr::Kind::Load && expr.address.row == RowIndex::Origin) ||
              (expr.kind == Expr::Kind::Id && expr.key == graph::Key::Origin);
@@ -67,12 +72,17 @@ public:
 
   void run(SymbolTable &symbols) {
     Value graph = kernel.getGraph();
-    auto array = [&](graph::ArrayKind kind) -> Value { return graph::ArrayOp::create(builder, graph, kind); };
-    auto count = [&](graph::Key key) -> Value { return graph::CountOp::create(builder, graph, key); };
+    auto array = [&](graph::ArrayKind kind) -> Value {
+      return graph::ArrayOp::create(builder, graph, kind);
+    };
+    auto count = [&](graph::Key key) -> Value {
+      return graph::CountOp::create(builder, graph, key);
+    };
     SmallVector<Value> inputs = plan.inputs, rows;
     Value extent = graph;
     if (traversal == graph::Traversal::Csc) {
-      inputs.push_back(graph::AdjacencyOp::create(builder, graph, array(graph::ArrayKind::CscEdgeIds)));
+      inputs.push_back(
+          graph::AdjacencyOp::create(builder, graph, array(graph::ArrayKind::CscEdgeIds)));
     } else if (traversal == graph::Traversal::Edges) {
       inputs.append({array(graph::ArrayKind::Sources), array(graph::ArrayKind::Destinations)});
       extent = count(graph::Key::Edge);
@@ -82,10 +92,11 @@ public:
     if (needsOrigins)
       inputs.push_back(array(graph::ArrayKind::Origins));
     for (Value yielded : graph::yieldedValues(kernel.getBody()))
-      rows.push_back(!graph ? extent : count(hasRows(yielded) ? graph::Key::Edge : graph::Key::Destination));
+      rows.push_back(!graph ? extent
+                            : count(hasRows(yielded) ? graph::Key::Edge : graph::Key::Destination));
 
-    auto [launch, function] = createLaunch(builder, kernel.getLoc(), symbols, schedule(), extent, inputs, rows,
-                                           kernel.getResultTypes(), storedType);
+    auto [launch, function] = createLaunch(builder, kernel.getLoc(), symbols, schedule(), extent,
+                                           inputs, rows, kernel.getResultTypes(), storedType);
     kernel.replaceAllUsesWith(launch);
     builder.setInsertionPointToStart(&function.op.front());
     bindArguments(function);
@@ -105,18 +116,22 @@ private:
     } else if (!kernel.getRows()) {
       blockRows = 1;
     }
-    return graph::ScheduleAttr::get(builder.getContext(), traversal, plan.sweeps, blockRows, blockEdges,
-                                    traversal == graph::Traversal::Edges ? blockEdges : segmentEdges,
-                                    plan.rowBytes, edgeBytes, plan.partialBytes);
+    return graph::ScheduleAttr::get(
+        builder.getContext(), traversal, plan.sweeps, blockRows, blockEdges,
+        traversal == graph::Traversal::Edges ? blockEdges : segmentEdges, plan.rowBytes, edgeBytes,
+        plan.partialBytes);
   }
 
   Value flatten(Value memref, int64_t width) {
     auto type = cast<MemRefType>(memref.getType());
-    Value size = type.hasStaticShape() ? builder.index(width)
-                                       : builder.index({builder.mul(memref::DimOp::create(builder, memref, 0), width)});
+    Value size =
+        type.hasStaticShape()
+            ? builder.index(width)
+            : builder.index({builder.mul(memref::DimOp::create(builder, memref, 0), width)});
     return memref::ReinterpretCastOp::create(
         builder, MemRefType::get({ShapedType::kDynamic}, type.getElementType()), memref,
-        builder.getIndexAttr(0), ArrayRef<OpFoldResult>{size}, ArrayRef<OpFoldResult>{builder.getIndexAttr(1)});
+        builder.getIndexAttr(0), ArrayRef<OpFoldResult>{size},
+        ArrayRef<OpFoldResult>{builder.getIndexAttr(1)});
   }
 
   void bindArguments(const KernelFunction &function) {
@@ -155,12 +170,24 @@ private:
       else if (buffer.kind == Buffer::Kind::EdgeScratch)
         context.buffers.push_back(view(edgeScratch, edgeCapacity));
       else
-        context.buffers.push_back(flatten(
-            (buffer.kind == Buffer::Kind::Input ? function.inputs : function.outputs)[buffer.position], buffer.width));
+        context.buffers.push_back(
+            flatten((buffer.kind == Buffer::Kind::Input ? function.inputs
+                                                        : function.outputs)[buffer.position],
+                    buffer.width));
     }
+    Value outputBytes;
+    for (auto [buffer, memref] : llvm::zip(plan.buffers, context.buffers))
+      if (buffer.canStream)
+        outputBytes =
+            builder.add(outputBytes, builder.mul(memref::DimOp::create(builder, memref, 0),
+                                                 byteSize(buffer.element)));
+    if (outputBytes)
+      context.streams = arith::CmpIOp::create(builder, arith::CmpIPredicate::uge, outputBytes,
+                                              builder.index(kStreamingBytes));
     if (needsRowsOfEdges)
-      context.rowsOfEdges = viewAs(builder, edgeScratch, builder.mul(edgeCapacity, rowsOfEdgesPosition()),
-                                   builder.add(edgeCapacity, kBlockUnit), builder.getI32Type());
+      context.rowsOfEdges =
+          viewAs(builder, edgeScratch, builder.mul(edgeCapacity, rowsOfEdgesPosition()),
+                 builder.add(edgeCapacity, kBlockUnit), builder.getI32Type());
   }
 
   void inPhases(const std::set<int64_t> &phases, function_ref<void()> emit) {
@@ -168,7 +195,8 @@ private:
       return emit();
     Value runs;
     for (int64_t phase : phases) {
-      Value now = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, context.phase, builder.index(phase));
+      Value now = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, context.phase,
+                                        builder.index(phase));
       runs = runs ? arith::OrIOp::create(builder, runs, now) : now;
     }
     auto branch = scf::IfOp::create(builder, runs, /*withElseRegion=*/false);
@@ -182,12 +210,17 @@ private:
   void fillRowsOfEdges() {
     builder.loop(context.rowBegin, context.rowEnd, 1, [&](Value row) {
       auto inBlock = [&](Value position) { return builder.sub(position, context.edgeBegin); };
-      Value begin = inBlock(arith::MaxSIOp::create(builder, builder.loadIndex(context.offsets, row), context.edgeBegin));
+      Value begin = inBlock(arith::MaxSIOp::create(builder, builder.loadIndex(context.offsets, row),
+                                                   context.edgeBegin));
       Value end = inBlock(arith::MinSIOp::create(
           builder, builder.loadIndex(context.offsets, builder.add(row, 1)), context.edgeEnd));
-      Value place = arith::IndexCastOp::create(builder, builder.getI32Type(), builder.sub(row, context.rowBegin));
-      Value run = vector::BroadcastOp::create(builder, VectorType::get(kBlockUnit, place.getType()), place);
-      auto storeAt = [&](Value edge) { vector::StoreOp::create(builder, run, context.rowsOfEdges, edge); };
+      Value place = arith::IndexCastOp::create(builder, builder.getI32Type(),
+                                               builder.sub(row, context.rowBegin));
+      Value run =
+          vector::BroadcastOp::create(builder, VectorType::get(kBlockUnit, place.getType()), place);
+      auto storeAt = [&](Value edge) {
+        vector::StoreOp::create(builder, run, context.rowsOfEdges, edge);
+      };
       storeAt(begin);
       builder.loop(builder.add(begin, kBlockUnit), end, kBlockUnit, storeAt);
     });

@@ -5,6 +5,7 @@ namespace {
 
 /// What a store and a load cost, in the unit of DenseOp::costPerElement.
 constexpr int64_t kMemoryCost = 2;
+constexpr int64_t kNarrowWidth = 32;
 
 bool isLinear(AffineMap map) {
   bool linear = true;
@@ -18,7 +19,8 @@ bool isLinear(AffineMap map) {
 } // namespace
 
 Value KernelValues::resolve(Value value) {
-  if (auto load = value.getDefiningOp<graph::LoadOp>(); load && load.getKey() == graph::Key::Position)
+  if (auto load = value.getDefiningOp<graph::LoadOp>();
+      load && load.getKey() == graph::Key::Position)
     return resolve(load.getInput());
   if (value.getDefiningOp<graph::SweepOp>() && hasRows(value))
     return reducedValue(cast<OpResult>(value));
@@ -26,7 +28,8 @@ Value KernelValues::resolve(Value value) {
 }
 
 Value KernelValues::reducedValue(OpResult reduction) {
-  return resolve(graph::yieldedValues(reduction.getOwner()->getRegion(0))[reduction.getResultNumber()]);
+  return resolve(
+      graph::yieldedValues(reduction.getOwner()->getRegion(0))[reduction.getResultNumber()]);
 }
 
 bool KernelValues::onEdges(Value value) {
@@ -55,7 +58,8 @@ LogicalResult KernelValues::collect(Block &block) {
       ++sweeps;
       continue;
     }
-    std::optional<DenseOp> dense = op.getNumResults() == 1 ? DenseOp::match(op.getResult(0)) : std::nullopt;
+    std::optional<DenseOp> dense =
+        op.getNumResults() == 1 ? DenseOp::match(op.getResult(0)) : std::nullopt;
     if (dense && !hasRows(dense->result)) {
       for (Access &input : dense->inputs)
         input.tensor = resolve(input.tensor);
@@ -63,7 +67,8 @@ LogicalResult KernelValues::collect(Block &block) {
       continue;
     }
     auto constant = dyn_cast<arith::ConstantOp>(op);
-    if (!isInitializer(&op) && !(constant && (splatOf(constant) || !isa<ShapedType>(constant.getType()))) &&
+    if (!isInitializer(&op) &&
+        !(constant && (splatOf(constant) || !isa<ShapedType>(constant.getType()))) &&
         !isa<graph::LoadOp, graph::IdOp, graph::DegreeOp, graph::YieldOp>(op))
       return op.emitOpError("is not in fused form");
   }
@@ -102,7 +107,10 @@ void KernelValues::chooseStored() {
     for (OpResult member : group.members) {
       Value input = reducedValue(member);
       stages[input].insert(group.members[0]);
-      if (denseOp(input) && input.getParentBlock()->getParentOp() != member.getOwner())
+      // A narrow value has few chains of its own to overlap, and a flat stage adds other edges'.
+      if (denseOp(input) &&
+          (input.getParentBlock()->getParentOp() != member.getOwner() ||
+           (widthOf(input) <= kNarrowWidth && inlinedCost(input) >= kTranscendentalCost)))
         stored.insert(input);
     }
   }
@@ -119,7 +127,8 @@ void KernelValues::chooseStored() {
       if (!denseOp(input.tensor))
         continue;
       stages[input.tensor].insert_range(own);
-      bool isKept = onEdges(input.tensor) && input.tensor.getDefiningOp()->getBlock() != value.getParentBlock();
+      bool isKept = onEdges(input.tensor) &&
+                    input.tensor.getDefiningOp()->getBlock() != value.getParentBlock();
       if (isKept || mustStore(op, input))
         stored.insert(input.tensor);
     }

@@ -16,7 +16,8 @@ enum class SweepPart {
   /// From a cut row's partial records to its results.
   Finish
 };
-void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage, SweepPart part);
+void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage,
+                    SweepPart part);
 
 } // namespace edgewise::cpu
 

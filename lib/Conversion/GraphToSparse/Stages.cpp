@@ -24,7 +24,8 @@ struct Draft {
 
 class Planner {
 public:
-  Planner(graph::KernelOp kernel, KernelValues values) : kernel(kernel), values(std::move(values)) {}
+  Planner(graph::KernelOp kernel, KernelValues values)
+      : kernel(kernel), values(std::move(values)) {}
   StagePlan run();
 
 private:
@@ -61,8 +62,9 @@ unsigned Planner::addBuffer(Buffer::Kind kind, Value value, int64_t position) {
 Address Planner::homeOf(Value value, AffineExpr offset) {
   if (!homes.contains(value)) {
     bool onEdges = KernelValues::onEdges(value);
-    homes[value] = {addBuffer(onEdges ? Buffer::Kind::EdgeScratch : Buffer::Kind::RowScratch, value),
-                    onEdges ? RowIndex::EdgeInBlock : RowIndex::RowInBlock};
+    homes[value] = {
+        addBuffer(onEdges ? Buffer::Kind::EdgeScratch : Buffer::Kind::RowScratch, value),
+        onEdges ? RowIndex::EdgeInBlock : RowIndex::RowInBlock};
   }
   return {homes[value].first, homes[value].second, offset};
 }
@@ -148,8 +150,8 @@ unsigned Planner::addReduction(Draft &draft, Combiner combiner, SmallVector<unsi
 }
 
 Draft &Planner::addDraft(Value value, bool onEdges, ArrayRef<int64_t> shape, int64_t level) {
-  return drafts.emplace_back(
-      Draft{{onEdges ? Stage::Kind::Edges : Stage::Kind::Rows, value.getLoc(), Shape(shape)}, level});
+  return drafts.emplace_back(Draft{
+      {onEdges ? Stage::Kind::Edges : Stage::Kind::Rows, value.getLoc(), Shape(shape)}, level});
 }
 
 AffineExpr inOrder(Value value) { return Access::whole(value).offset(shapeOf(value)); }
@@ -179,7 +181,8 @@ void Planner::planGroup(const KernelValues::SweepGroup &group) {
   draft.stage.kind = Stage::Kind::Sweep;
   for (OpResult member : group.members) {
     unsigned input = inlineValue(draft, Access::whole(KernelValues::reducedValue(member)));
-    Combiner combiner = *cast<graph::SweepOp>(member.getOwner()).getCombiner(member.getResultNumber());
+    Combiner combiner =
+        *cast<graph::SweepOp>(member.getOwner()).getCombiner(member.getResultNumber());
     draft.produced[member] = addReduction(draft, combiner, {input});
     draft.stage.reductions.back().partialOffset = plan.partialBytes;
     plan.partialBytes += llvm::alignTo(rowBytes(member), sizeof(int64_t));
@@ -241,9 +244,11 @@ void Planner::planStored(const DenseOp &op) {
   Draft &draft = start(op.shape);
   draft.stage.reduced = op.reduced;
   unsigned expr = op.reduces()
-                      ? addReduction(draft, op.combiner, llvm::map_to_vector<2>(op.inputs, [&](const Access &input) {
-                                       return inlineValue(draft, input);
-                                     }))
+                      ? addReduction(draft, op.combiner,
+                                     llvm::map_to_vector<2>(op.inputs,
+                                                            [&](const Access &input) {
+                                                              return inlineValue(draft, input);
+                                                            }))
                       : inlineOp(draft, op, Access::whole(value).map);
   draft.stage.writes.push_back({homeOf(value, inOrder(value)), expr});
 }
@@ -304,6 +309,12 @@ StagePlan Planner::run() {
     if (sizeOf(drafts[index].stage.shape) != 0)
       plan.stages.push_back(std::move(drafts[index].stage));
   layOutScratch();
+  for (auto [index, buffer] : llvm::enumerate(plan.buffers))
+    buffer.canStream = buffer.kind == Buffer::Kind::Output &&
+                       buffer.width * byteSize(buffer.element) % kLineBytes == 0 &&
+                       !plan.uses([index](const Stage &, const Expr &expr) {
+                         return expr.kind == Expr::Kind::Load && expr.address.buffer == index;
+                       });
   return std::move(plan);
 }
 

@@ -13,6 +13,8 @@
 
 namespace edgewise::cpu {
 
+constexpr int64_t kLineBytes = 64;
+
 /// Which row of some memory the current edge or node uses.
 enum class RowIndex { None, Source, Row, Edge, Origin, RowInBlock, EdgeInBlock };
 
@@ -26,6 +28,8 @@ struct Buffer {
   int64_t width;
   /// The input or output's number; for scratch, the bytes of each row that earlier buffers take.
   int64_t position;
+  /// An output of whole cache lines that the kernel does not read back.
+  bool canStream = false;
 };
 
 /// Elements of one buffer, as a function of a stage's loops.

@@ -24,7 +24,7 @@ public:
       if (part == SweepPart::Segment)
         writePartial(tile, row, state);
       else
-        writeResults(tile, row, state);
+        Evaluator(vectors, context, stage, {row, {}}, tile.loops).write(tile.vectors, state);
     });
   }
 
@@ -50,22 +50,26 @@ private:
 
   SmallVector<Value> addEdge(const Tile &tile, Value row, Value edge, ValueRange state) {
     Evaluator evaluator(vectors, context, stage, {row, edge}, tile.loops);
-    SmallVector<Value> next = mapState(evaluator, tile, state, [&](const Reduction &reduction, Value value) {
-      return evaluator.accumulate(reduction, value);
-    });
-    evaluator.prefetchLoaded(prefetchDistance(std::ssize(tile.vectors) * context.target.vectorBytes));
+    SmallVector<Value> next =
+        mapState(evaluator, tile, state, [&](const Reduction &reduction, Value value) {
+          return evaluator.accumulate(reduction, value);
+        });
+    evaluator.prefetchAhead(prefetchDistance(context, stage));
     return next;
   }
 
   Value partialOf(const Reduction &reduction, Value segment) {
-    Value start = builder.add(builder.mul(segment, context.plan.partialBytes), builder.index(reduction.partialOffset));
-    return viewAs(builder, context.partials, start, builder.index(sizeOf(stage.shape)), reduction.element);
+    Value start = builder.add(builder.mul(segment, context.plan.partialBytes),
+                              builder.index(reduction.partialOffset));
+    return viewAs(builder, context.partials, start, builder.index(sizeOf(stage.shape)),
+                  reduction.element);
   }
 
   SmallVector<Value> addPartial(const Tile &tile, Value row, Value segment, ValueRange state) {
     Evaluator evaluator(vectors, context, stage, {row, {}}, tile.loops);
     return mapState(evaluator, tile, state, [&](const Reduction &reduction, Value value) {
-      Value partial = vectors.load(partialOf(reduction, segment), reduction.element, evaluator.indicesInRow());
+      Value partial =
+          vectors.load(partialOf(reduction, segment), reduction.element, evaluator.indicesInRow());
       return vectors.accumulate(reduction.combiner, value, partial);
     });
   }
@@ -78,16 +82,6 @@ private:
     });
   }
 
-  void writeResults(const Tile &tile, Value row, ArrayRef<Value> state) {
-    Evaluator evaluator(vectors, context, stage, {row, {}}, tile.loops);
-    size_t count = stage.reductions.size();
-    for (auto [index, lanes] : llvm::enumerate(tile.vectors)) {
-      evaluator.select(lanes, state.slice(index * count, count));
-      for (const Write &write : stage.writes)
-        evaluator.write(write);
-    }
-  }
-
   IndexBuilder &builder;
   const BlockContext &context;
   const Stage &stage;
@@ -96,7 +90,8 @@ private:
 
 } // namespace
 
-void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage, SweepPart part) {
+void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage,
+                    SweepPart part) {
   SweepEmitter emitter(builder, context, stage);
   if (part == SweepPart::Segment)
     return emitter.emitRow(context.rowBegin, context.edgeBegin, context.edgeEnd, part);

@@ -17,7 +17,8 @@ int64_t chooseStep(int64_t extent, int64_t inner, int64_t maxElements, int64_t l
   return best;
 }
 
-SmallVector<Lanes> splitIntoVectors(ArrayRef<int64_t> shape, size_t loops, int64_t slots, int64_t lanes) {
+SmallVector<Lanes> splitIntoVectors(ArrayRef<int64_t> shape, size_t loops, int64_t slots,
+                                    int64_t lanes) {
   int64_t size = sizeOf(shape);
   SmallVector<int64_t> strides = computeStrides(shape);
   SmallVector<Lanes> vectors;
@@ -57,7 +58,8 @@ void forEachTile(VectorBuilder &vectors, const Stage &stage, int64_t slots, int6
     if (end == step)
       emitAt({}, step);
     else
-      builder.loop(builder.index(0), builder.index(end), step, [&](Value start) { emitAt(start, step); });
+      builder.loop(builder.index(0), builder.index(end), step,
+                   [&](Value start) { emitAt(start, step); });
     if (end != extent)
       emitAt(builder.index(end), extent - end);
     loops[axis] = {};
@@ -71,13 +73,22 @@ int64_t lanesFor(const Stage &stage, const CpuTarget &target) {
   for (const Expr &expr : stage.exprs)
     if (isa<FloatType>(expr.element) || expr.kind == Expr::Kind::Reduced)
       bytes = std::max(bytes, byteSize(expr.element));
-  return target.vectorBytes / bytes;
+  return target.vectorBytes / bytes * interleaving(stage);
 }
 
-int64_t prefetchDistance(int64_t bytes) {
+int64_t interleaving(const Stage &stage) {
+  return stage.reductions.empty() && stage.costPerElement >= kTranscendentalCost ? 4 : 1;
+}
+
+int64_t prefetchDistance(const BlockContext &context, const Stage &stage) {
   // Enough lines to cover the latency of memory, and few enough that they wait in the first cache.
-  constexpr int64_t kBytesInFlight = 2048;
-  return std::clamp<int64_t>(kBytesInFlight / std::max<int64_t>(bytes, 1), 4, 24);
+  constexpr int64_t kBytesInFlight = 4096, kMinDistance = 8, kMaxDistance = 64;
+  int64_t widest = 1;
+  for (const Expr &expr : stage.exprs)
+    if (expr.kind == Expr::Kind::Load && context.isScattered(expr.address.row))
+      widest = std::max(widest,
+                        context.plan.buffers[expr.address.buffer].width * byteSize(expr.element));
+  return std::clamp(kBytesInFlight / widest, kMinDistance, kMaxDistance);
 }
 
 } // namespace edgewise::cpu

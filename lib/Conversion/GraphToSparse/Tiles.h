@@ -18,11 +18,14 @@ struct Tile {
 void forEachTile(VectorBuilder &vectors, const Stage &stage, int64_t slots, int64_t maxVectors,
                  function_ref<void(const Tile &)> emitTile);
 
+/// How many machine vectors the stage treats as one. LLVM splits each op on such a vector into
+/// neighbouring instructions, so long chains of dependent ones, as in `exp`, overlap.
+int64_t interleaving(const Stage &stage);
 /// The length of a full vector of the stage's widest numbers.
 int64_t lanesFor(const Stage &stage, const CpuTarget &target);
 
-/// How many edges ahead to prefetch, when each edge reads this many bytes from scattered rows.
-int64_t prefetchDistance(int64_t bytes);
+/// How many edges ahead the stage should prefetch.
+int64_t prefetchDistance(const BlockContext &context, const Stage &stage);
 
 } // namespace edgewise::cpu
 

@@ -29,7 +29,8 @@ SmallVector<Window> findWindows(ArrayRef<Offset> addresses, int64_t maxLength) {
   SmallVector<Window> windows;
   for (Offset address : sorted) {
     auto *window = llvm::find_if(windows, [&](const Window &window) {
-      return window.start.base == address.base && address.constant - window.start.constant < maxLength;
+      return window.start.base == address.base &&
+             address.constant - window.start.constant < maxLength;
     });
     if (window == windows.end())
       windows.push_back({address});
@@ -54,7 +55,8 @@ Value VectorBuilder::splat(Value value, int64_t length) {
 }
 
 Value VectorBuilder::identity(Combiner combiner, Type element, int64_t length) {
-  return splat(arith::ConstantOp::create(builder, identityOf(combiner, element)), length > 1 ? length : 0);
+  return splat(arith::ConstantOp::create(builder, identityOf(combiner, element)),
+               length > 1 ? length : 0);
 }
 
 Value VectorBuilder::shuffle(Value lhs, Value rhs, ArrayRef<int64_t> mask) {
@@ -84,14 +86,18 @@ Value VectorBuilder::loadRun(Value memref, Offset start, int64_t length) {
     return vector::LoadOp::create(builder, VectorType::get(length, element), memref, index);
   auto type = VectorType::get(llvm::PowerOf2Ceil(length), element);
   Value zeros = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  return resize(vector::MaskedLoadOp::create(builder, type, memref, index, tailMask(length), zeros), length);
+  return resize(vector::MaskedLoadOp::create(builder, type, memref, index, tailMask(length), zeros),
+                length);
 }
 
-void VectorBuilder::storeRun(Value memref, Value value, Offset start) {
+void VectorBuilder::storeRun(Value memref, Value value, Offset start, bool streaming) {
   Value index = builder.index(start);
   int64_t length = lengthOf(value);
   if (length == 0)
     memref::StoreOp::create(builder, value, memref, index);
+  else if (streaming)
+    vector::StoreOp::create(builder, value, memref, index, /*nontemporal=*/true,
+                            llvm::Align(std::min(kLineBytes, lanes * byteSize(elementOf(value)))));
   else if (llvm::isPowerOf2_64(length) || !target.hasFastMaskedStores)
     vector::StoreOp::create(builder, value, memref, index);
   else
@@ -124,13 +130,14 @@ Value VectorBuilder::load(Value memref, Type element, ArrayRef<Offset> addresses
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, result, zero);
 }
 
-void VectorBuilder::store(Value memref, Value value, ArrayRef<Offset> addresses) {
+void VectorBuilder::store(Value memref, Value value, ArrayRef<Offset> addresses, bool streaming) {
   if (elementOf(value).isInteger(1))
     value = arith::ExtUIOp::create(builder, withElement(value, builder.getI8Type()), value);
   else if (elementOf(value).isBF16())
     value = arith::BitcastOp::create(builder, withElement(value, builder.getI16Type()), value);
   for (int64_t begin = 0, end = 1; begin < std::ssize(addresses); begin = end++) {
-    while (end < std::ssize(addresses) && laneIn({addresses[begin], lanes}, addresses[end]) == end - begin)
+    while (end < std::ssize(addresses) &&
+           laneIn({addresses[begin], lanes}, addresses[end]) == end - begin)
       ++end;
     Value run = value;
     if (!lengthOf(value))
@@ -139,7 +146,7 @@ void VectorBuilder::store(Value memref, Value value, ArrayRef<Offset> addresses)
       run = vector::ExtractOp::create(builder, value, begin);
     else
       run = shuffle(value, value, llvm::to_vector(llvm::seq(begin, end)));
-    storeRun(memref, run, addresses[begin]);
+    storeRun(memref, run, addresses[begin], streaming);
   }
 }
 
@@ -150,7 +157,8 @@ Value VectorBuilder::apply(OpResult scalar, ArrayRef<Value> operands) {
   Operation *op = scalar.getOwner();
   if (std::optional<Combiner> combiner = combinerOf(op))
     return accumulate(*combiner, splat(operands[0], length), operands[1]);
-  SmallVector<Value> alike = llvm::map_to_vector(operands, [&](Value operand) { return splat(operand, length); });
+  SmallVector<Value> alike =
+      llvm::map_to_vector(operands, [&](Value operand) { return splat(operand, length); });
   Operation *clone = builder.clone(*op);
   clone->setOperands(alike);
   for (Value result : clone->getResults())
@@ -171,9 +179,10 @@ Value VectorBuilder::accumulate(Combiner combiner, Value accumulator, ArrayRef<V
 
   // Three instructions, where ordering the two zeros would take twice as many: the comparison keeps
   // a NaN in the accumulator, and the mask makes one from a NaN in the input.
-  auto predicate = combiner == Combiner::maximumf ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
-  Value best = arith::SelectOp::create(builder, arith::CmpFOp::create(builder, predicate, input, accumulator),
-                                       input, accumulator);
+  auto predicate =
+      combiner == Combiner::maximumf ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
+  Value best = arith::SelectOp::create(
+      builder, arith::CmpFOp::create(builder, predicate, input, accumulator), input, accumulator);
   Type bits = withElement(input, builder.getIntegerType(elementOf(input).getIntOrFloatBitWidth()));
   Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, input, input);
   Value merged = arith::OrIOp::create(builder, arith::BitcastOp::create(builder, bits, best),

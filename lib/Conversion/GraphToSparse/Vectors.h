@@ -20,15 +20,17 @@ public:
 
   /// One element for each lane, from wherever it is, in as few loads as their addresses allow.
   Value load(Value memref, Type element, ArrayRef<Offset> addresses);
-  void store(Value memref, Value value, ArrayRef<Offset> addresses);
+  /// A streaming store bypasses the caches, and needs its rows to start on a cache line.
+  void store(Value memref, Value value, ArrayRef<Offset> addresses, bool streaming = false);
 
   /// Applies the op of `scalar` to each lane.
   Value apply(OpResult scalar, ArrayRef<Value> operands);
   /// Folds one value, or the product of two, into an accumulator.
   Value accumulate(Combiner combiner, Value accumulator, ArrayRef<Value> inputs);
-  /// Combines each run of `segment` lanes, a power of two, across full vectors. Lane i of the result
-  /// is run i, and `count` runs are wanted. A run's result does not depend on its place.
-  Value reduceSegments(Combiner combiner, SmallVector<Value> vectors, int64_t segment, int64_t count);
+  /// Combines each run of `segment` lanes, a power of two, across full vectors. Lane i of the
+  /// result is run i, and `count` runs are wanted. A run's result does not depend on its place.
+  Value reduceSegments(Combiner combiner, SmallVector<Value> vectors, int64_t segment,
+                       int64_t count);
 
   IndexBuilder &builder;
   const CpuTarget &target;
@@ -36,7 +38,7 @@ public:
 
 private:
   Value loadRun(Value memref, Offset start, int64_t length);
-  void storeRun(Value memref, Value value, Offset start);
+  void storeRun(Value memref, Value value, Offset start, bool streaming);
   Value tailMask(int64_t length);
   Value resize(Value vector, int64_t length);
 };

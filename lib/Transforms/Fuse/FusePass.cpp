@@ -13,7 +13,8 @@ namespace {
 StringRef reasonToStore(const Partition &partition, Operation *user) {
   if (isa<func::ReturnOp>(user))
     return "it is a result";
-  if (auto gather = dyn_cast<graph::GatherOp>(user); gather && gather.getKey() == graph::Key::Source)
+  if (auto gather = dyn_cast<graph::GatherOp>(user);
+      gather && gather.getKey() == graph::Key::Source)
     return "it is gathered by source";
   if (!isComputation(user))
     return "the runtime reads it";
@@ -28,7 +29,8 @@ void explain(func::FuncOp function, const Partition &partition) {
       emitRemark(generic.getLoc(), "left a matrix product on nodes to the BLAS");
   for (auto [value, user] : partition.storedValues())
     if (hasRows(value))
-      emitRemark(value.getLoc()) << "stored " << (partition.placementOf(value).onEdges ? "an edge" : "a node")
+      emitRemark(value.getLoc()) << "stored "
+                                 << (partition.placementOf(value).onEdges ? "an edge" : "a node")
                                  << " value of width " << widthOf(value) << ", because "
                                  << reasonToStore(partition, user);
 }

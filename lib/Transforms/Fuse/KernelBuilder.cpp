@@ -10,7 +10,8 @@ constexpr int64_t kMaxKeptBytes = 1024;
 
 class KernelBuilder {
 public:
-  KernelBuilder(OpBuilder &builder, const Partition &partition, const KernelPlan &plan, bool remarks)
+  KernelBuilder(OpBuilder &builder, const Partition &partition, const KernelPlan &plan,
+                bool remarks)
       : builder(builder), partition(partition), plan(plan), remarks(remarks) {}
 
   graph::KernelOp build();
@@ -46,7 +47,8 @@ private:
 
 SmallVector<Value> KernelBuilder::computedInputs(Value value) const {
   Operation *op = value.getDefiningOp();
-  return llvm::filter_to_vector(inputsOf(op), [&](Value input) { return !partition.loads(plan, op, input); });
+  return llvm::filter_to_vector(inputsOf(op),
+                                [&](Value input) { return !partition.loads(plan, op, input); });
 }
 
 unsigned KernelBuilder::sweepsBefore(Value value) {
@@ -80,7 +82,8 @@ bool KernelBuilder::isWorthKeeping(Value value) const {
 void KernelBuilder::planSweep(unsigned index) {
   SetVector<Value> needed = sweeps[index].kept;
   auto need = [&](Value user) {
-    needed.insert_range(llvm::make_filter_range(computedInputs(user), [&](Value input) { return onEdges(input); }));
+    needed.insert_range(
+        llvm::make_filter_range(computedInputs(user), [&](Value input) { return onEdges(input); }));
   };
   for (graph::ReduceOp reduce : sweeps[index].reductions)
     need(reduce);
@@ -94,10 +97,10 @@ void KernelBuilder::planSweep(unsigned index) {
       need(value);
     std::optional<DenseOp> op = DenseOp::match(value);
     if (remarks && !isNew && op)
-      emitRemark(value.getLoc())
-          << "sweep " << index + 1 << (keep ? " reuses " : " recomputes ") << op->describe()
-          << " of width " << widthOf(value)
-          << (keep ? ", kept for the current rows" : ", which beats keeping it");
+      emitRemark(value.getLoc()) << "sweep " << index + 1 << (keep ? " reuses " : " recomputes ")
+                                 << op->describe() << " of width " << widthOf(value)
+                                 << (keep ? ", kept for the current rows"
+                                          : ", which beats keeping it");
   }
 }
 
@@ -109,7 +112,8 @@ Value KernelBuilder::emitInput(Operation *user, Value input, bool inSweep) {
   graph::Key key = inSweep ? graph::Key::Edge : graph::Key::Destination;
   if (auto gather = dyn_cast<graph::GatherOp>(user))
     key = gather.getKey();
-  return graph::LoadOp::create(builder, user->getLoc(), graph::rowType(input.getType()), input, key);
+  return graph::LoadOp::create(builder, user->getLoc(), graph::rowType(input.getType()), input,
+                               key);
 }
 
 Value KernelBuilder::emitOp(Value value, bool inSweep) {
@@ -129,10 +133,11 @@ Value KernelBuilder::emitOnEdge(Value value) {
   if (Value known = edgeValues.lookup(value))
     return known;
   Value mailbox = mailboxes.lookup(value);
-  Value emitted = mailbox && isWorthKeeping(value)
-                      ? graph::LoadOp::create(builder, value.getLoc(), graph::rowType(value.getType()),
-                                              mailbox, graph::Key::Position)
-                      : emitOp(value, /*inSweep=*/true);
+  Value emitted =
+      mailbox && isWorthKeeping(value)
+          ? graph::LoadOp::create(builder, value.getLoc(), graph::rowType(value.getType()), mailbox,
+                                  graph::Key::Position)
+          : emitOp(value, /*inSweep=*/true);
   return edgeValues[value] = emitted;
 }
 
@@ -178,7 +183,8 @@ graph::KernelOp KernelBuilder::build() {
   Value first = plan.results[0];
   Location loc = first.getLoc();
   Value rows = !plan.graph && hasRows(first) ? DenseBuilder(builder, loc).rowCount(first) : Value();
-  auto kernel = graph::KernelOp::create(builder, loc, ValueRange(plan.results).getTypes(), plan.graph, rows);
+  auto kernel =
+      graph::KernelOp::create(builder, loc, ValueRange(plan.results).getTypes(), plan.graph, rows);
   OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&kernel.getBody());
   for (unsigned level = 0; level <= sweeps.size(); ++level) {
@@ -196,7 +202,8 @@ graph::KernelOp KernelBuilder::build() {
                          }));
 
   if (remarks) {
-    InFlightDiagnostic remark = emitRemark(loc) << "fused " << levels.size() << " op(s) into a kernel ";
+    InFlightDiagnostic remark = emitRemark(loc)
+                                << "fused " << levels.size() << " op(s) into a kernel ";
     if (plan.graph)
       remark << "with " << sweeps.size() << " sweep(s) over the edges";
     else

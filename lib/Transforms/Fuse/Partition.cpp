@@ -110,7 +110,8 @@ Placement Partition::placeOnNodes(Operation *op, int firstStep) const {
     placement.needsSweep = false;
     for (Value input : inputs) {
       const Placement &from = placementOf(input);
-      if (from.graph && !placement.needsSweep && (!from.needsSweep || from.step == placement.step)) {
+      if (from.graph && !placement.needsSweep &&
+          (!from.needsSweep || from.step == placement.step)) {
         placement.graph = from.graph;
         placement.needsSweep = from.needsSweep;
       }
@@ -140,8 +141,8 @@ void Partition::place(Operation *op, int firstStep) {
   if (placement.graph) {
     for (Value input : inputsOf(op)) {
       const Placement &from = placementOf(input);
-      placement.step = std::max(placement.step,
-                                crossesMemory(placement.graph, op, input) ? from.readyStep() : from.step);
+      placement.step = std::max(
+          placement.step, crossesMemory(placement.graph, op, input) ? from.readyStep() : from.step);
     }
   } else if (!placement.onHost) {
     placement = placeOnNodes(op, placement.step);

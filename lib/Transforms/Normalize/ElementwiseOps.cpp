@@ -53,18 +53,22 @@ Term castInteger(TermBuilder &terms, const Term &term, Type to, bool isSigned) {
     return term;
   if (term.element().getIntOrFloatBitWidth() > to.getIntOrFloatBitWidth())
     return terms.convert<arith::TruncIOp>(to, term);
-  return isSigned ? terms.convert<arith::ExtSIOp>(to, term) : terms.convert<arith::ExtUIOp>(to, term);
+  return isSigned ? terms.convert<arith::ExtSIOp>(to, term)
+                  : terms.convert<arith::ExtUIOp>(to, term);
 }
 
 /// What is normal depends on the declared type, not on the one that it is computed in.
 Term classify(TermBuilder &terms, Operation *op, const Term &term) {
   Term magnitude = terms.apply<math::AbsFOp>(term);
-  auto splat = [&](double value) { return terms.splat(FloatAttr::get(term.element(), value), term.shape); };
+  auto splat = [&](double value) {
+    return terms.splat(FloatAttr::get(term.element(), value), term.shape);
+  };
   Term infinity = splat(std::numeric_limits<double>::infinity());
   if (isa<math::IsInfOp>(op))
     return terms.equal(magnitude, infinity);
   auto declared = cast<FloatType>(elementOf(op->getOperand(0)));
-  Term least = splat(APFloat::getSmallestNormalized(declared.getFloatSemantics()).convertToDouble());
+  Term least =
+      splat(APFloat::getSmallestNormalized(declared.getFloatSemantics()).convertToDouble());
   return terms.apply<arith::AndIOp>(
       {terms.compare<arith::CmpFOp>(arith::CmpFPredicate::OGE, magnitude, least),
        terms.compare<arith::CmpFOp>(arith::CmpFPredicate::OLT, magnitude, infinity)});
@@ -91,7 +95,8 @@ Term Normalizer::operandIn(Value operand, ArrayRef<int64_t> shape) {
 LogicalResult Normalizer::readConstant(arith::ConstantOp op) {
   auto elements = dyn_cast<DenseElementsAttr>(op.getValue());
   if (isa<IntegerAttr, FloatAttr>(op.getValue()))
-    elements = DenseElementsAttr::get(RankedTensorType::get({}, op.getType()), Attribute(op.getValue()));
+    elements =
+        DenseElementsAttr::get(RankedTensorType::get({}, op.getType()), Attribute(op.getValue()));
   if (!elements)
     return op.emitOpError("needs a number or a dense<...> value");
   Shape shape = staticShapeOf(op.getType());
@@ -113,13 +118,16 @@ Term Normalizer::applyScalarOp(Operation *op, unsigned resultNumber, SmallVector
     return terms.widen(terms.convert<arith::BitcastOp>(
         declared, terms.narrow(operands[0], elementOf(op->getOperand(0)))));
   if (isa<math::SincosOp>(op))
-    return resultNumber == 0 ? terms.apply<math::SinOp>(operands) : terms.apply<math::CosOp>(operands);
+    return resultNumber == 0 ? terms.apply<math::SinOp>(operands)
+                             : terms.apply<math::CosOp>(operands);
   if (isa<math::IsInfOp, math::IsNormalOp>(op))
     return classify(terms, op, operands[0]);
   if (isa<math::ClampFOp>(op))
-    return terms.apply<arith::MaximumFOp>({terms.apply<arith::MinimumFOp>({operands[0], operands[2]}), operands[1]});
+    return terms.apply<arith::MaximumFOp>(
+        {terms.apply<arith::MinimumFOp>({operands[0], operands[2]}), operands[1]});
   if (isa<math::FPowIOp>(op))
-    return terms.apply<math::PowFOp>({operands[0], terms.convert<arith::SIToFPOp>(element, operands[1])});
+    return terms.apply<math::PowFOp>(
+        {operands[0], terms.convert<arith::SIToFPOp>(element, operands[1])});
 
   Term result = operands[0];
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op) || result.element() != element)
@@ -132,7 +140,8 @@ Term Normalizer::applyScalarOp(Operation *op, unsigned resultNumber, SmallVector
 }
 
 LogicalResult Normalizer::readElementwise(Operation *op) {
-  if (!op->hasTrait<OpTrait::Elementwise>() || isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
+  if (!op->hasTrait<OpTrait::Elementwise>() ||
+      isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
       isa<graph::GraphType>(op->getResult(0).getType()))
     return op->emitOpError("is not compiled");
   if (auto truncation = dyn_cast<arith::TruncFOp>(op);
@@ -143,7 +152,8 @@ LogicalResult Normalizer::readElementwise(Operation *op) {
   for (Type operand : op->getOperandTypes())
     if (auto tensor = dyn_cast<RankedTensorType>(operand);
         tensor && tensor.getShape() != cast<RankedTensorType>(type).getShape())
-      return op->emitOpError("needs operands of its result's shape, got ") << operand << " for " << type;
+      return op->emitOpError("needs operands of its result's shape, got ")
+             << operand << " for " << type;
 
   Shape shape = loops ? loops->shape : staticShapeOf(type);
   SmallVector<Term> operands =

@@ -91,7 +91,8 @@ Term Normalizer::writtenRows(graph::MessagePassingOpInterface op) {
                                            nodes, count, count);
   }
   Term degrees = terms.degrees({});
-  return terms.compare<arith::CmpIOp>(arith::CmpIPredicate::ne, degrees, terms.zeros(degrees.element(), {}));
+  return terms.compare<arith::CmpIOp>(arith::CmpIPredicate::ne, degrees,
+                                      terms.zeros(degrees.element(), {}));
 }
 
 LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op) {
@@ -100,7 +101,8 @@ LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op
   if (selection) {
     auto ids = llvm::map_to_vector(op.getIds(), [&](Value value) { return stored(value); });
     if (ids.size() == 2)
-      requireRows(terms.rowCount(ids[1]), terms.rowCount(ids[0]), "one destination for each source");
+      requireRows(terms.rowCount(ids[1]), terms.rowCount(ids[0]),
+                  "one destination for each source");
     graph = graph::SelectEdgesOp::create(terms.builder, terms.loc, *selection, graph, ids);
   }
   llvm::SaveAndRestore scope(terms.graph, graph);
@@ -158,7 +160,8 @@ LogicalResult Normalizer::readEdgeSoftmax(graph::EdgeSoftmaxOp op) {
   Term weights = softmax(logits, std::nullopt);
   Term masked = terms.equal(
       logits, terms.splat(identityOf(Combiner::maximumf, logits.element()), logits.shape));
-  weights = terms.apply<arith::SelectOp>({masked, terms.zeros(logits.element(), logits.shape), weights});
+  weights =
+      terms.apply<arith::SelectOp>({masked, terms.zeros(logits.element(), logits.shape), weights});
   defineStored(op, terms.materialize(terms.narrow(weights, elementOf(op)), terms.count(Key::Edge)));
   return success();
 }
@@ -191,8 +194,8 @@ LogicalResult Normalizer::readBinary(graph::BinaryOp op) {
     return define(op, terms.apply<arith::DivFOp>(operands));
   case graph::BinaryKind::Dot:
     Term sum = terms.reduce(Combiner::addf, terms.apply<arith::MulFOp>(operands), shape.size() - 1);
-    return define(op, terms.slice(sum, Shape(shape.size(), 0), staticShapeOf(type),
-                                  Shape(shape.size(), 1)));
+    return define(
+        op, terms.slice(sum, Shape(shape.size(), 0), staticShapeOf(type), Shape(shape.size(), 1)));
   }
   llvm_unreachable("unknown kind");
 }
@@ -262,7 +265,8 @@ LogicalResult Normalizer::readUnchanged(Operation *op) {
       if (!graph::isRowsType(operand.getType()))
         return op->emitOpError("needs ids with a dynamic length, got ") << operand.getType();
       if (firstIds)
-        requireRows(lookup(operand).extent, lookup(firstIds).extent, "one destination for each source");
+        requireRows(lookup(operand).extent, lookup(firstIds).extent,
+                    "one destination for each source");
       firstIds = operand;
       operands.map(operand, stored(operand));
     }

@@ -28,7 +28,8 @@ std::optional<Accumulation> matchAccumulation(BlockArgument accumulator, Value y
   return std::nullopt;
 }
 
-/// Finds the loop that runs along the operands' dynamic axes, and checks that it runs along no other.
+/// Finds the loop that runs along the operands' dynamic axes, and checks that it runs along no
+/// other.
 LogicalResult findDynamicLoop(linalg::LinalgOp op, std::optional<unsigned> &dynamicLoop) {
   for (OpOperand &operand : op->getOpOperands()) {
     std::optional<unsigned> axis = dynamicAxisOf(operand.get().getType());
@@ -40,8 +41,8 @@ LogicalResult findDynamicLoop(linalg::LinalgOp op, std::optional<unsigned> &dyna
     dynamicLoop = loop.getPosition();
   }
   for (OpOperand &operand : op->getOpOperands())
-    for (AffineExpr index : dropDynamicAxis(op.getMatchingIndexingMap(&operand).getResults(),
-                                            operand.get().getType()))
+    for (AffineExpr index :
+         dropDynamicAxis(op.getMatchingIndexingMap(&operand).getResults(), operand.get().getType()))
       if (dynamicLoop && index.isFunctionOfDim(*dynamicLoop))
         return op.emitOpError("runs one loop along a dynamic axis and a static axis of ")
                << operand.get().getType();
@@ -72,7 +73,8 @@ LogicalResult Normalizer::readIndex(Value result, Operation *user, unsigned loop
   if (isDynamic && failed(requireMailbox(user)))
     return failure();
   unsigned axis = loop - (loops->dynamicLoop.value_or(loop) < loop);
-  values.insert_or_assign(result, isDynamic ? terms.positions(loops->shape) : terms.iota(loops->shape, axis));
+  values.insert_or_assign(result, isDynamic ? terms.positions(loops->shape)
+                                            : terms.iota(loops->shape, axis));
   return success();
 }
 
@@ -115,12 +117,14 @@ LogicalResult Normalizer::readStructured(linalg::LinalgOp op) {
           return isa<AffineConstantExpr>(std::get<0>(axis)) && std::get<1>(axis) != 1;
         }))
       return op.emitOpError("needs each axis of a result to be one of its loops");
-    if (llvm::all_of(llvm::seq(map.getNumDims()), [&](unsigned i) { return map.isFunctionOfDim(i); }))
+    if (llvm::all_of(llvm::seq(map.getNumDims()),
+                     [&](unsigned i) { return map.isFunctionOfDim(i); }))
       continue;
     accumulations[index] = matchAccumulation(op.getRegionOutputArgs()[index], yielded[index]);
     if (!accumulations[index])
       return op.emitOpError("needs to combine the accumulator of result ")
-             << index << " through one add, mul, max, min, and, or or xor, and to use it nowhere else";
+             << index
+             << " through one add, mul, max, min, and, or or xor, and to use it nowhere else";
     accumulating.insert(accumulations[index]->op);
   }
   for (Operation &scalar : body.without_terminator())
@@ -144,7 +148,8 @@ LogicalResult Normalizer::readStructured(linalg::LinalgOp op) {
       for (auto [loop, value] : llvm::enumerate(loopValues))
         if (isa<AffineConstantExpr>(value))
           axes.push_back(loop);
-      result = terms.reindex(terms.reduce(accumulation->combiner, result, axes), resultShape, loopValues);
+      result = terms.reindex(terms.reduce(accumulation->combiner, result, axes), resultShape,
+                             loopValues);
       if (dynamicLoop && !dynamicAxisOf(init.get().getType())) {
         if (failed(requireMailbox(op)))
           return failure();
@@ -174,7 +179,8 @@ Term Normalizer::softmax(const Term &logits, std::optional<unsigned> axis) {
 LogicalResult Normalizer::readSoftmax(linalg::SoftmaxOp op) {
   Value input = op.getInput(), result = op->getResult(0);
   if (!isa<FloatType>(elementOf(input)) || input.getType() != result.getType())
-    return op.emitOpError("needs floating-point input of its result's type, got ") << input.getType();
+    return op.emitOpError("needs floating-point input of its result's type, got ")
+           << input.getType();
   unsigned axis = op.getDimension();
   std::optional<unsigned> dynamicAxis = dynamicAxisOf(input.getType());
   if (dynamicAxis != axis)

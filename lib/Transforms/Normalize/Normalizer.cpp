@@ -94,7 +94,8 @@ LogicalResult Normalizer::checkTypes(Operation *op) {
 
 LogicalResult Normalizer::read(Operation *op) {
   if (++opsRead > kMaxOps)
-    return op->emitOpError("is past the limit of ") << kMaxOps << " ops in a function and its calls";
+    return op->emitOpError("is past the limit of ")
+           << kMaxOps << " ops in a function and its calls";
   llvm::SaveAndRestore location(terms.loc, op->getLoc());
   return failure(failed(checkTypes(op)) || failed(dispatch(op)));
 }
@@ -199,8 +200,8 @@ Term Normalizer::lengthTerm(Value extent) {
   } else {
     Type i64 = terms.builder.getI64Type();
     Value count = arith::IndexCastOp::create(terms.builder, terms.loc, i64, extent);
-    term = Term::whole(
-        tensor::FromElementsOp::create(terms.builder, terms.loc, RankedTensorType::get({}, i64), count));
+    term = Term::whole(tensor::FromElementsOp::create(terms.builder, terms.loc,
+                                                      RankedTensorType::get({}, i64), count));
   }
   term.extent = extent;
   return term;

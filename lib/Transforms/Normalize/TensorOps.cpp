@@ -28,8 +28,9 @@ std::optional<int64_t> Normalizer::constantOf(OpFoldResult value) {
 }
 
 Term Normalizer::messageAt(const Term &mailbox, const Term &position) {
-  Term picked = terms.apply<arith::SelectOp>({terms.equal(terms.positions(mailbox.shape), position),
-                                              mailbox, terms.zeros(mailbox.element(), mailbox.shape)});
+  Term picked =
+      terms.apply<arith::SelectOp>({terms.equal(terms.positions(mailbox.shape), position), mailbox,
+                                    terms.zeros(mailbox.element(), mailbox.shape)});
   return terms.reduceMailbox(picker(mailbox.element()), picked);
 }
 
@@ -102,7 +103,8 @@ LogicalResult Normalizer::readExtract(tensor::ExtractOp op) {
   if (dynamicAxis && llvm::any_of(operands, [&](Value index) { return lookup(index).onEdges; }))
     return op.emitOpError("cannot read a mailbox at an index that varies along the mailbox");
 
-  SmallVector<AffineExpr> outerAxes(terms.builder.getMultiDimIdentityMap(outer.size()).getResults());
+  SmallVector<AffineExpr> outerAxes(
+      terms.builder.getMultiDimIdentityMap(outer.size()).getResults());
   Term result = terms.reindex(source, shape, indices);
   SmallVector<unsigned> axes;
   for (Value index : computed) {
@@ -113,7 +115,8 @@ LogicalResult Normalizer::readExtract(tensor::ExtractOp op) {
   }
   outerAxes.resize(shape.size(), terms.builder.getAffineConstantExpr(0));
   result = terms.reindex(terms.reduce(picker(result.element()), result, axes), outer, outerAxes);
-  return define(op, dynamicAxis ? messageAt(result, operandIn(operands[*dynamicAxis], outer)) : result);
+  return define(op,
+                dynamicAxis ? messageAt(result, operandIn(operands[*dynamicAxis], outer)) : result);
 }
 
 LogicalResult Normalizer::readInsert(tensor::InsertOp op) {
@@ -122,9 +125,11 @@ LogicalResult Normalizer::readInsert(tensor::InsertOp op) {
     return op.emitOpError("needs a static tensor, got ") << op.getType();
   Term isChosen = terms.splat(terms.builder.getBoolAttr(true), into.shape);
   for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-    isChosen = terms.combine(Combiner::andi, isChosen,
-                             terms.equal(terms.iota(into.shape, axis), operandIn(index, into.shape)));
-  return define(op, terms.apply<arith::SelectOp>({isChosen, operandIn(op.getScalar(), into.shape), into}));
+    isChosen =
+        terms.combine(Combiner::andi, isChosen,
+                      terms.equal(terms.iota(into.shape, axis), operandIn(index, into.shape)));
+  return define(
+      op, terms.apply<arith::SelectOp>({isChosen, operandIn(op.getScalar(), into.shape), into}));
 }
 
 FailureOr<Normalizer::Slice> Normalizer::readSlice(OffsetSizeAndStrideOpInterface op, Value whole) {
@@ -165,7 +170,8 @@ LogicalResult Normalizer::readExtractSlice(tensor::ExtractSliceOp op) {
     return failure();
   Term term = terms.slice(lookup(op.getSource()), slice->offsets, slice->sizes, slice->strides);
   if (slice->position)
-    term = messageAt(term, terms.splat(terms.builder.getI64IntegerAttr(*slice->position), term.shape));
+    term =
+        messageAt(term, terms.splat(terms.builder.getI64IntegerAttr(*slice->position), term.shape));
   return define(op, terms.reshape(term, staticShapeOf(op.getType())));
 }
 
@@ -186,12 +192,13 @@ LogicalResult Normalizer::readInsertSlice(tensor::InsertSliceOp op) {
 LogicalResult Normalizer::readPad(tensor::PadOp op) {
   std::optional<unsigned> dynamicAxis = dynamicAxisOf(op.getSourceType());
   Shape offsets;
-  for (auto [axis, mixedLow, mixedHigh] : llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
+  for (auto [axis, mixedLow, mixedHigh] :
+       llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
     std::optional<int64_t> low = constantOf(mixedLow), high = constantOf(mixedHigh);
     if (!low || !high || *low < 0 || *high < 0 || dynamicAxis != dynamicAxisOf(op.getType()) ||
-        (axis == dynamicAxis ? *low + *high != 0
-                             : op.getSourceType().getDimSize(axis) + *low + *high !=
-                                   op.getType().getDimSize(axis)))
+        (axis == dynamicAxis
+             ? *low + *high != 0
+             : op.getSourceType().getDimSize(axis) + *low + *high != op.getType().getDimSize(axis)))
       return op.emitOpError("needs constant padding of at least 0, on static axes");
     if (axis != dynamicAxis)
       offsets.push_back(*low);
@@ -212,7 +219,8 @@ LogicalResult Normalizer::readConcat(tensor::ConcatOp op) {
   if (dynamicAxis == axis || llvm::any_of(op.getOperandTypes(), [&](Type type) {
         return dynamicAxisOf(type) != dynamicAxis;
       }))
-    return op.emitOpError("needs to join along a static axis, and the same dynamic axis throughout");
+    return op.emitOpError(
+        "needs to join along a static axis, and the same dynamic axis throughout");
   SmallVector<Term> pieces =
       llvm::map_to_vector(op.getInputs(), [&](Value input) { return lookup(input); });
   return define(op, terms.join(axis - (dynamicAxis.value_or(axis) < axis), pieces));

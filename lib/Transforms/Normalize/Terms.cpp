@@ -67,9 +67,9 @@ Access TermBuilder::overUsedAxes(ArrayRef<int64_t> shape, ArrayRef<Access> input
   for (auto [position, axis] : llvm::enumerate(reducedAxes))
     loopOfAxis[axis] = builder.getAffineDimExpr(stored.size() + position);
   auto loops = AffineMap::get(stored.size() + reducedAxes.size(), 0, loopOfAxis, context);
-  Value tensor = build(stored, llvm::map_to_vector(inputs, [&](const Access &input) {
-                         return input.through(loops);
-                       }));
+  Value tensor =
+      build(stored,
+            llvm::map_to_vector(inputs, [&](const Access &input) { return input.through(loops); }));
   return {tensor, AffineMap::get(shape.size(), 0, storedAxes, context)};
 }
 
@@ -103,9 +103,10 @@ Term TermBuilder::reindex(const Term &term, ArrayRef<int64_t> shape, ArrayRef<Af
                       .through(AffineMap::get(shape.size(), 0, axes, context));
   access.map = simplifyAffineMap(access.map);
   if (!isBroadcastOrTranspose(access, shape))
-    access = overUsedAxes(shape, access, {}, [&](ArrayRef<int64_t> stored, ArrayRef<Access> inputs) {
-      return copy(stored, inputs[0]);
-    });
+    access =
+        overUsedAxes(shape, access, {}, [&](ArrayRef<int64_t> stored, ArrayRef<Access> inputs) {
+          return copy(stored, inputs[0]);
+        });
   return {access, Shape(shape), term.onEdges, {}};
 }
 
@@ -159,7 +160,8 @@ Term TermBuilder::interleave(const Term &term, const Term &into, ArrayRef<int64_
     for (int64_t index = 0; index < size; ++index)
       written[offset + index * stride] = true;
     auto type = RankedTensorType::get({into.shape[axis]}, builder.getI1Type());
-    Value mask = arith::ConstantOp::create(builder, loc, DenseElementsAttr::get(type, ArrayRef(written)));
+    Value mask =
+        arith::ConstantOp::create(builder, loc, DenseElementsAttr::get(type, ArrayRef(written)));
     AffineExpr index = builder.getAffineDimExpr(axis);
     isWritten = combine(Combiner::andi, isWritten, reindex(Term::whole(mask), into.shape, index));
     // Elsewhere any index will do that is in range.
@@ -250,8 +252,8 @@ Term TermBuilder::reduce(Combiner combiner, const Term &term, ArrayRef<unsigned>
            factors && combiner == Combiner::addf)
     inputs = {factors->inputs[0].through(term.access.map),
               factors->inputs[1].through(term.access.map)};
-  Access access =
-      overUsedAxes(term.shape, inputs, axes, [&](ArrayRef<int64_t> stored, ArrayRef<Access> inputs) {
+  Access access = overUsedAxes(
+      term.shape, inputs, axes, [&](ArrayRef<int64_t> stored, ArrayRef<Access> inputs) {
         return inputs.size() == 2 ? product(stored, reduced, inputs[0], inputs[1])
                                   : reduction(combiner, stored, reduced, inputs[0]);
       });
@@ -267,7 +269,8 @@ Term TermBuilder::reduceMailbox(Combiner combiner, const Term &term) {
           Value reduced = graph::ReduceOp::create(builder, loc, combiner, graph, inputs[0].tensor);
           return copy(stored, {reduced, inputs[0].map});
         }
-        return Value(graph::ReduceOp::create(builder, loc, combiner, graph, copy(stored, inputs[0])));
+        return Value(
+            graph::ReduceOp::create(builder, loc, combiner, graph, copy(stored, inputs[0])));
       });
   return {access, term.shape, false, {}};
 }

@@ -50,7 +50,8 @@ public:
   /// `into`, with `term` written at `offsets`.
   Term insert(const Term &term, const Term &into, ArrayRef<int64_t> offsets);
   /// The same with positive strides, at the cost of a selection for each element.
-  Term interleave(const Term &term, const Term &into, ArrayRef<int64_t> offsets, ArrayRef<int64_t> strides);
+  Term interleave(const Term &term, const Term &into, ArrayRef<int64_t> offsets,
+                  ArrayRef<int64_t> strides);
   Term join(unsigned axis, ArrayRef<Term> pieces);
 
   /// Applies a scalar op to terms of one shape.
@@ -68,9 +69,10 @@ public:
   Term combine(Combiner combiner, const Term &lhs, const Term &rhs);
   template <typename OpTy, typename Predicate>
   Term compare(Predicate predicate, const Term &lhs, const Term &rhs) {
-    return apply(builder.getI1Type(), {lhs, rhs}, [&](OpBuilder &b, Location loc, ValueRange values) -> Value {
-      return OpTy::create(b, loc, predicate, values[0], values[1]);
-    });
+    return apply(builder.getI1Type(), {lhs, rhs},
+                 [&](OpBuilder &b, Location loc, ValueRange values) -> Value {
+                   return OpTy::create(b, loc, predicate, values[0], values[1]);
+                 });
   }
   Term equal(const Term &lhs, const Term &rhs);
   /// From the type in memory to its compute type, and back.

@@ -93,7 +93,8 @@ Value Reorderer::moveToEdges(Value value) {
   auto inputs = llvm::map_to_vector(op->tensors(), [&](Value input) -> Value {
     if (!hasRows(input))
       return input;
-    return graph::GatherOp::create(dense.builder, dense.loc, gather.getGraph(), gather.getKey(), input);
+    return graph::GatherOp::create(dense.builder, dense.loc, gather.getGraph(), gather.getKey(),
+                                   input);
   });
   return DenseBuilder(dense.builder, op->result.getLoc()).rebuild(*op, inputs);
 }

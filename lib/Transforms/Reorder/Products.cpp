@@ -19,7 +19,8 @@ void collectSummands(Summand sum, bool isRoot, SmallVectorImpl<Summand> &summand
     return;
   }
   collectSummands({op->inputs[0].tensor, sum.negated}, false, summands);
-  collectSummands({op->inputs[1].tensor, sum.negated != op->applies<arith::SubFOp>()}, false, summands);
+  collectSummands({op->inputs[1].tensor, sum.negated != op->applies<arith::SubFOp>()}, false,
+                  summands);
 }
 
 Value addOrSubtract(DenseBuilder &dense, bool subtract, Value lhs, Value rhs) {
@@ -73,13 +74,15 @@ Value Reorderer::splitOverConcat(const LinearMap &linear, const DenseOp &concat)
   int64_t offset = 0;
   for (Value piece : concat.tensors()) {
     Shape sliceShape(shapeOf(linear.weights.tensor)), reduced = op.reduced;
-    sliceShape[weightAxis] = reduced[loop.getPosition() - op.shape.size()] = shapeOf(piece)[concat.axis];
+    sliceShape[weightAxis] = reduced[loop.getPosition() - op.shape.size()] =
+        shapeOf(piece)[concat.axis];
     AffineExpr axis = getAffineDimExpr(weightAxis, context);
     Access whole = Access::whole(linear.weights.tensor);
     Value slice = dense.copy(
         sliceShape, {whole.tensor, whole.map.replace(axis, axis + offset, sliceShape.size(), 0)});
     offset += sliceShape[weightAxis];
-    Value part = dense.product(op.shape, reduced, {piece, linear.input.map}, {slice, linear.weights.map});
+    Value part =
+        dense.product(op.shape, reduced, {piece, linear.input.map}, {slice, linear.weights.map});
     sum = sum ? addOrSubtract(dense, false, sum, part) : part;
   }
   remark("split a product with a concatenation into " + Twine(concat.inputs.size()) + " products");
@@ -128,8 +131,9 @@ Value Reorderer::groupProducts(Value value) {
           lhs->weights.map != rhs->weights.map ||
           lhs->weights.tensor.getType() != rhs->weights.tensor.getType())
         continue;
-      lhs->weights.tensor = addOrSubtract(dense, summands[first].negated != summands[second].negated,
-                                          lhs->weights.tensor, rhs->weights.tensor);
+      lhs->weights.tensor =
+          addOrSubtract(dense, summands[first].negated != summands[second].negated,
+                        lhs->weights.tensor, rhs->weights.tensor);
       summands[first].value = lhs->applyTo(dense, lhs->input);
       summands.erase(summands.begin() + second);
       Value sum = summands[0].value;

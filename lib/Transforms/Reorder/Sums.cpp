@@ -58,12 +58,14 @@ Value Reorderer::moveScalePastSum(Value value) {
   std::optional<Scale> scale = takeDestinationFactor(reduce.getInput(), graph);
   if (!scale)
     return {};
-  Value sum = graph::ReduceOp::create(dense.builder, dense.loc, Combiner::addf, graph, scale->rest.tensor);
+  Value sum =
+      graph::ReduceOp::create(dense.builder, dense.loc, Combiner::addf, graph, scale->rest.tensor);
   SmallVector<Access> inputs{{sum, scale->rest.map}, onNodes(scale->factor)};
   remark("moved a factor that depends on the destination alone past the sum");
   // A node without in-edges may well have an infinite factor, such as 1 / degree.
-  return dense.zeroIfEmpty(graph, scale->divides ? dense.map<arith::DivFOp>(shapeOf(value), inputs)
-                                                 : dense.map<arith::MulFOp>(shapeOf(value), inputs));
+  return dense.zeroIfEmpty(graph, scale->divides
+                                      ? dense.map<arith::DivFOp>(shapeOf(value), inputs)
+                                      : dense.map<arith::MulFOp>(shapeOf(value), inputs));
 }
 
 Value Reorderer::moveProductPastSum(Value value) {
@@ -104,7 +106,8 @@ Value Reorderer::moveProductPastSum(Value value) {
     Value count = sum->weights ? graph::ReduceOp::create(dense.builder, dense.loc, Combiner::addf,
                                                          graph, sum->weights)
                                : dense.degreesAs(graph, elementOf(result));
-    Value biases = dense.map<arith::MulFOp>(shape, {onNodes(*bias), Access::scalar(count, shape.size())});
+    Value biases =
+        dense.map<arith::MulFOp>(shape, {onNodes(*bias), Access::scalar(count, shape.size())});
     result = dense.map<arith::AddFOp>(shape, {Access::whole(result), Access::whole(biases)});
   }
   remark("moved a product past the sum, which now has width " + Twine(widthOf(input)));
@@ -128,11 +131,14 @@ Value Reorderer::applyBeforeSum(const LinearMap &linear, Value value) {
   for (auto [index, input] : llvm::enumerate(op->inputs))
     if (index == wide ? !isWhole(input, op->shape) : widthOf(input.tensor) != 1)
       return {};
-  Value inner = selects && !isZero(op->inputs[2].tensor) ? Value() : applyBeforeSum(linear, op->inputs[wide].tensor);
+  Value inner = selects && !isZero(op->inputs[2].tensor)
+                    ? Value()
+                    : applyBeforeSum(linear, op->inputs[wide].tensor);
   if (!inner)
     return {};
   for (auto [index, input] : llvm::enumerate(op->inputs))
-    input = index == wide ? Access::whole(inner) : Access::scalar(input.tensor, linear.op.shape.size());
+    input =
+        index == wide ? Access::whole(inner) : Access::scalar(input.tensor, linear.op.shape.size());
   return dense.map(linear.op.shape, *op, op->inputs);
 }
 
