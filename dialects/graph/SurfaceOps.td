@@ -3,7 +3,7 @@
 defvar Graph_Operands = [{
   (`src` `(` $src^ `:` type($src) `)`)? (`dst` `(` $dst^ `:` type($dst) `)`)?
   (`edge` `(` $edge^ `:` type($edge) `)`)?
-  `message` custom<Message>($message, ref(type($src)), ref(type($dst)), ref(type($edge)))
+  `message` `` custom<Message>($message, ref(type($src)), ref(type($dst)), ref(type($edge)))
 }];
 
 class Graph_MessagePassingOp<string mnemonic, dag selection, string selectionFormat>
@@ -16,7 +16,7 @@ class Graph_MessagePassingOp<string mnemonic, dag selection, string selectionFor
   let regions = (region SizedRegion<1>:$message, SizedRegion<1>:$reduce, MaxSizedRegion<1>:$apply);
   let assemblyFormat = !strconcat("$graph `:` qualified(type($graph))", selectionFormat,
                                   Graph_Operands, [{
-    `reduce` custom<Reduce>($reduce, ref($message)) (`apply` `` custom<Function>($apply)^)?
+    `reduce` `` custom<Reduce>($reduce, ref($message)) (`apply` `` custom<Function>($apply)^)?
     attr-dict `->` type($outputs)
   }]);
   let hasRegionVerifier = 1;

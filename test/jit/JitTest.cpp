@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -72,11 +73,26 @@ TEST(Jit, CompilesOnSeveralThreadsAtOnce) {
     threads.emplace_back([width] { expectExactSum(Module::compile(sumOfWidth(width)), width); });
 }
 
+TEST(Jit, ALargeResultNeedNotBeAligned) {
+  constexpr int32_t nodes = 40000, width = 64;
+  std::vector<int32_t> loops(nodes);
+  std::iota(loops.begin(), loops.end(), 0);
+  std::vector<float> x(nodes * width), memory(x.size() + 16);
+  std::iota(x.begin(), x.end(), 0);
+  Graph graph(view(loops), view(loops), nodes, nodes);
+  Module program = Module::compile(sumOfWidth(width));
+  for (size_t offset = 0; offset < 16; ++offset) {
+    std::span<float> result = std::span(memory).subspan(offset, x.size());
+    Context().callInto(program.function(), {graph, view(x, {nodes, width})}, {view(result, {nodes, width})});
+    EXPECT_TRUE(std::ranges::equal(result, x)) << "offset " << offset;
+  }
+}
+
 TEST(Jit, DiagnosticsNameTheSourceAndTheLine) {
   std::string text = sumOfWidth(4);
   text.replace(text.find("copy_u"), 6, "copy_e");
   EXPECT_EQ(compileError(text, {.sourceName = "layer.mlir"})
-                .find("layer.mlir:3:15: error: builtin 'copy_e'"),
+                .find("layer.mlir:3:15: error: custom op 'graph.update_all' builtin 'copy_e'"),
             0);
 }
 

@@ -6,6 +6,7 @@ import re
 
 import pytest
 import torch
+from commands import tool
 from random_programs import elementwise, generate, graphs, integers, regions
 from random_programs.agreement import Expectation
 from random_programs.evaluation import ProgramPrecision
@@ -19,6 +20,8 @@ LEVELS = {
     "AVX2": ["x86-64", "x86-64-v3"],
 }
 CPUS = [None, None, *LEVELS.get(torch.backends.cpu.get_cpu_capability(), [])]
+
+AVX512_SCHEDULE = "the schedule for AVX-512"
 
 OTHER_OPS = {
     "arith": """addui_extended bitcast cmpf cmpi constant extf extsi extui fptosi fptoui index_cast
@@ -62,9 +65,18 @@ def bits(tensors):
     return [tensor.view(torch.uint8).numpy().tobytes() for tensor in flat]
 
 
+def compile_program(program, lowering, cpu):
+    if lowering != AVX512_SCHEDULE:
+        return ir.compile(program.text, lowering=lowering, cpu=cpu)
+    # LLVM splits the wide vectors where it must, so any machine can check their indexing.
+    passes = ["--graph-normalize", "--graph-reorder", "--graph-fuse"]
+    passes += ["--convert-graph-to-sparse=cpu=x86-64-v4", "--graph-lower-to-llvm"]
+    return ir.compile(tool("edgewise-opt", *passes, input=program.text).stdout)
+
+
 def problems(program, expectation, lowering, cpu):
     inputs = bits(program.inputs)
-    module = ir.compile(program.text, lowering=lowering, cpu=cpu)
+    module = compile_program(program, lowering, cpu)
     results = run(module, program, threads=1)
     yield from expectation.mismatches(results)
     for threads in (2, 3):
@@ -82,6 +94,8 @@ def test_agrees_with_pytorch(seed):
     print(f"// cpu: {cpu}\n{program}")
     expectation = Expectation(program)
     lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
+    if "x86-64" in CPUS and seed % 2:
+        lowerings.append(AVX512_SCHEDULE)
     found = [
         f"seed {seed}, {lowering}: {problem}"
         for lowering in lowerings

@@ -2,24 +2,17 @@
 
 import json
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import ROOT, tool
 from edgewise import ir
 
-ROOT = Path(__file__).parents[2]
 GAT = ROOT / "examples" / "gat.mlir"
 LOWER = "--graph-lower-to-llvm"
 NODES = 5
 SRC = np.array([1, 2, 3, 0, 2, 4, 4], np.int32)
 DST = np.array([0, 0, 0, 1, 2, 2, 3], np.int32)
-
-
-def tool(name, *arguments, check=True, **options):
-    command = [ROOT / "build" / "bin" / name, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=check, **options)
 
 
 def pattern(shape, step):

@@ -194,21 +194,22 @@ void Evaluator::write(ArrayRef<Lanes> tile, ArrayRef<Value> reducedValues) {
            perSlot * byteSize(buffer.element) % kLineBytes == 0;
   };
 
+  // All loads come first, so that LLVM can share them between vectors without proving that no
+  // store changes them.
   SmallVector<SmallVector<Store>> delayed(stage.writes.size());
   for (auto [index, vector] : llvm::enumerate(tile)) {
     select(vector);
     reduced = reducedValues.slice(index * stage.reductions.size(), stage.reductions.size());
-    for (auto [write, stores] : llvm::zip(stage.writes, delayed)) {
-      Store store{evaluate(write.expr), addressesOf(write.address)};
-      if (canStream(write))
-        stores.push_back(store);
-      else
-        vectors.store(context.buffers[write.address.buffer], store.value, store.addresses);
-    }
+    for (auto [write, stores] : llvm::zip(stage.writes, delayed))
+      stores.push_back({evaluate(write.expr), addressesOf(write.address)});
   }
-  for (auto [write, stores] : llvm::zip(stage.writes, delayed))
-    if (!stores.empty())
+  for (auto [write, stores] : llvm::zip(stage.writes, delayed)) {
+    if (canStream(write))
       storeOrStream(write.address.buffer, stores);
+    else
+      for (const Store &store : stores)
+        vectors.store(context.buffers[write.address.buffer], store.value, store.addresses);
+  }
 }
 
 void Evaluator::prefetchAhead(int64_t distance) {

@@ -64,7 +64,7 @@ Partition::Partition(func::FuncOp function) : body(function.front()) {
     for (int later = step + 1; later <= step + kMaxDelay; ++later)
       if (size_t count = planAt(later); count < fewest)
         std::tie(fewest, best) = std::pair(count, later);
-    planAt(best == step ? 0 : best);
+    planAt(best);
   }
 }
 

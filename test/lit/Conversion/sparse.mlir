@@ -45,9 +45,9 @@ func.func @edge_values(%g: !g, %x: tensor<?xf32>) -> tensor<?xf32> {
 // AVX2:          scf.for {{.*}} to %c1024 step %c64
 // AVX512:        scf.for {{.*}} to %c1024 step %c256
 
-// One number for each edge still fills a vector.
+// One number for each edge still fills vectors: four at once, for a long chain of ops.
 // CHECK-LABEL: func private @kernel_1(
-// AVX2:          math.exp {{.*}} : vector<8xf32>
-// AVX512:        math.exp {{.*}} : vector<16xf32>
+// AVX2:          math.exp {{.*}} : vector<32xf32>
+// AVX512:        math.exp {{.*}} : vector<64xf32>
 
 // ASM: vfmadd{{.*}}%zmm
