@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch_geometric
 import torch._dynamo
+import torch_geometric
 from torch import Tensor
 from torch._inductor.utils import clear_caches
 from torch.fx.experimental.sym_node import DynamicInt

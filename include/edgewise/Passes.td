@@ -73,8 +73,9 @@ def ConvertGraphToLoops : Pass<"convert-graph-to-loops", "::mlir::ModuleOp"> {
 def GraphExpandMath : Pass<"graph-expand-math", "::mlir::ModuleOp"> {
   let summary = "Replace the math ops that have no instruction";
   let description = [{
-    `exp`, `expm1` and `tanh` become polynomials that work on whole vectors. The other
-    transcendental functions call the C library, one element at a time.
+    `exp`, `expm1`, `tanh`, `log`, `log1p` and, in f32, `erf` become polynomials that work on whole
+    vectors. The other transcendental functions call the C library, one element at a time.
+    Conversions of bf16 become integer arithmetic.
   }];
   let options = [Option<"vectorize", "vectorize", "bool", "true",
                         "Use the polynomials; without them everything calls the C library">];

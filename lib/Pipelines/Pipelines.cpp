@@ -56,6 +56,8 @@ void buildLlvmPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createSparseTensorCodegenPass());
   passes.addPass(createStorageSpecifierToLLVMPass());
   passes.addPass(createConvertGraphToRuntime({options.cpu, options.symbol}));
+  // By now no user function can shadow the C library, and no fold has merged two conversions.
+  passes.addPass(createGraphExpandMath({/*vectorize=*/options.lowering != EW_LOWERING_REFERENCE}));
   if (options.lowering == EW_LOWERING_SPARSIFIER) {
     bufferization::OneShotBufferizePassOptions bufferize;
     // All that is left is to copy each result to where it already is, which needs no analysis.
@@ -65,7 +67,6 @@ void buildLlvmPipeline(OpPassManager &passes, const PipelineOptions &options) {
   }
 
   passes.addPass(createConvertLinalgToLoopsPass());
-  passes.addPass(createGraphExpandMath({/*vectorize=*/options.lowering != EW_LOWERING_REFERENCE}));
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());

@@ -83,7 +83,8 @@ TEST(Jit, ALargeResultNeedNotBeAligned) {
   Module program = Module::compile(sumOfWidth(width));
   for (size_t offset = 0; offset < 16; ++offset) {
     std::span<float> result = std::span(memory).subspan(offset, x.size());
-    Context().callInto(program.function(), {graph, view(x, {nodes, width})}, {view(result, {nodes, width})});
+    Context().callInto(program.function(), {graph, view(x, {nodes, width})},
+                       {view(result, {nodes, width})});
     EXPECT_TRUE(std::ranges::equal(result, x)) << "offset " << offset;
   }
 }

@@ -4,8 +4,9 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / "build" / "bin"
 
 
 def tool(name, *arguments, check=True, **options):
-    command = [ROOT / "build" / "bin" / name, *arguments]
+    command = [TOOLS / name, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=check, **options)

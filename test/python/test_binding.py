@@ -6,16 +6,14 @@ import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from commands import TOOLS
 from torch.overrides import TorchFunctionMode
 
 from edgewise import ir
-
-TOOLS = Path(__file__).resolve().parents[2] / "build" / "bin"
 
 SUM = """
 func.func @sum(%g: !graph.graph<i64>, %x: tensor<?x2xf32>) -> tensor<?x2xf32> {

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from edgewise import ir
 
 from benchmarks.workloads import WORKLOADS, inputs, program
+from edgewise import ir
 
 NODES, WIDTH = 2000, 64
 

@@ -83,7 +83,9 @@ SIGMOID = """%one = arith.constant dense<1.0> : ROW
     %decay = math.exp %negated : ROW
     %sum = arith.addf %one, %decay : ROW
     %y = arith.divf %one, %sum : ROW"""
-FUNCTIONS = {name: f"%y = math.{name} %x : ROW" for name in ("exp", "tanh", "log", "erf")}
+FUNCTIONS = {
+    name: f"%y = math.{name} %x : ROW" for name in ("exp", "expm1", "tanh", "log", "log1p", "erf")
+}
 FUNCTIONS["sigmoid"] = SIGMOID
 # A result below this may be flushed to zero.
 FLUSH_LIMITS = {"f32": 1e-37, "f64": 1e-307}

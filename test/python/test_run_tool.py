@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-TOOLS = Path(__file__).resolve().parents[2] / "build" / "bin"
+from commands import TOOLS
 
 SUM = """
 func.func @sum(%g: !graph.graph<i64>, %x: tensor<?x2xf32>) -> tensor<?x2xf32> {

@@ -1,11 +1,15 @@
 """One program gives the same result through every way of running it."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from commands import ROOT, tool
+
 from edgewise import ir
 
 GAT = ROOT / "examples" / "gat.mlir"
@@ -113,6 +117,20 @@ def test_a_function_may_share_its_name_with_the_c_library():
         "func.func @erf(%x: f64) -> f64 { %y = math.erf %x : f64 return %y : f64 }",
     )
     assert module(0.5) == pytest.approx(0.5204998778130465)
+
+
+def test_the_readmes_example_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "assert " in example
+    exec(example, {})
+
+
+def test_the_demo_agrees_with_pytorch_without_its_data(tmp_path):
+    environment = {**os.environ, "EDGEWISE_DATA": str(tmp_path)}
+    command = [sys.executable, "-m", "examples.demo"]
+    printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+    assert printed.count("agrees") == 4
+    assert "generated" in printed
 
 
 def test_the_language_server_reports_the_dialects_errors():
