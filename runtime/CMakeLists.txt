@@ -21,3 +21,5 @@ add_library(edgewise_runtime SHARED
 target_link_libraries(edgewise_runtime
   PUBLIC edgewise_headers
   PRIVATE -l:libgomp.so.1 ${CMAKE_DL_LIBS})
+# It is quick to compile, and its conversions are timed even in a development build.
+target_compile_options(edgewise_runtime PRIVATE $<$<CONFIG:Release>:-O2>)

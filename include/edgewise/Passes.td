@@ -22,8 +22,8 @@ def GraphReorder : Pass<"graph-reorder", "::mlir::func::FuncOp"> {
   let summary = "Move dense work to where there is least of it";
   let description = [{
     Splits a product over a concatenation or a sum of node values. Moves a product past a sum when
-    it is on edges or widens the rows, and before one when it narrows them. Moves a factor or a term
-    that depends on the destination alone past a sum. Moves work on one end of an edge to the
+    it is on edges or widens the rows, and before one when it narrows them. Moves a divisor or a reduced
+    factor that depends on the destination alone past a sum. Moves work on one end of an edge to the
     nodes, except cheap work on sources, which costs less than storing its result.
   }];
   let options = [RemarksOption];

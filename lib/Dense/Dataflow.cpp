@@ -52,11 +52,15 @@ SmallVector<Value> inputsOf(Operation *op) {
                                 [](Value operand) { return isa<TensorType>(operand.getType()); });
 }
 
+bool isStraightLine(func::FuncOp function) {
+  return function.getBody().hasOneBlock() && isa<func::ReturnOp>(function.front().back());
+}
+
 bool isEntry(func::FuncOp function) { return function.isPublic(); }
 
 LogicalResult verifyDataflowForm(func::FuncOp function) {
   auto isTensor = [](Type type) { return graph::isRowType(type) || graph::isRowsType(type); };
-  if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getResultTypes(), isTensor) ||
+  if (!isStraightLine(function) || !llvm::all_of(function.getResultTypes(), isTensor) ||
       !llvm::all_of(function.getArgumentTypes(),
                     [&](Type type) { return isTensor(type) || isa<graph::GraphType>(type); }))
     return function.emitOpError("is not in dataflow form; run --graph-normalize first");

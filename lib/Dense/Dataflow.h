@@ -13,6 +13,7 @@ SmallVector<Value> inputsOf(Operation *op);
 
 /// Reports the first op that neither is a computation nor can run on the host as it stands.
 LogicalResult verifyDataflowForm(func::FuncOp function);
+bool isStraightLine(func::FuncOp function);
 /// Whether the function is one that users call, rather than a kernel.
 bool isEntry(func::FuncOp function);
 

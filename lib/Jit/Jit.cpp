@@ -5,15 +5,11 @@
 
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/Support/thread.h"
 
 #include <cstring>
 
 namespace edgewise {
 namespace {
-
-/// Passes recurse along chains of ops, and a host's own threads may have little stack.
-constexpr unsigned kCompilerStackBytes = 256 << 20;
 
 ew_status fail(ew_code code, const llvm::Twine &message) {
   return ew_status_create(code, message.str().c_str());
@@ -56,12 +52,11 @@ ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &optio
                                                                                : "<source>");
   std::string errors;
   std::vector<std::string> remarks;
-  mlir::FailureOr<std::string> object;
-  llvm::thread(std::optional(kCompilerStackBytes), [&] {
+  mlir::FailureOr<std::string> object = withLargeStack([&] {
     llvm::raw_string_ostream stream(errors);
-    object = compile(std::move(text), pipeline, CodeFormat::Object, stream,
-                     [&](const std::string &remark) { remarks.push_back(remark); });
-  }).join();
+    return compile(std::move(text), pipeline, CodeFormat::Object, stream,
+                   [&](const std::string &remark) { remarks.push_back(remark); });
+  });
   if (options.on_remark)
     for (const std::string &remark : remarks)
       options.on_remark(options.user, remark.c_str());

@@ -6,6 +6,7 @@
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/thread.h"
 
 namespace edgewise {
 
@@ -15,6 +16,15 @@ inline llvm::cl::ValuesClass loweringNames() {
       clEnumValN(EW_LOWERING_REFERENCE, "reference", "One plain loop nest for each op"),
       clEnumValN(EW_LOWERING_SPARSIFIER, "sparsifier",
                  "Weighted sums through upstream's sparsifier"));
+}
+
+/// Passes recurse along chains of ops, which can take more stack than a thread usually has.
+template <typename Body>
+auto withLargeStack(Body body) {
+  constexpr unsigned kStackBytes = 512 << 20;
+  decltype(body()) result{};
+  llvm::thread(std::optional(kStackBytes), [&] { result = body(); }).join();
+  return result;
 }
 
 /// Compiles IR text: the surface form, or what the pipeline made of it in the LLVM dialect. Errors

@@ -1,6 +1,8 @@
 """Random programs agree with PyTorch. EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007`
 picks one, and `python -m random_programs 7` prints it."""
 
+import ctypes
+import mmap
 import os
 import re
 
@@ -54,9 +56,23 @@ def runtime_graph(graph):
     return ir.Graph(src, dst, graph.rows["src"].count, graph.rows["dst"].count)
 
 
-def run(module, program, threads):
+def before_a_guard_page(tensor):
+    """A copy that cannot be read past its end: sanitizers do not see into generated code."""
+    if not tensor.is_contiguous() or not tensor.numel():
+        return tensor
+    guard = -(-tensor.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = mmap.mmap(-1, guard + mmap.PAGESIZE)
+    copy = torch.frombuffer(
+        pages, dtype=tensor.dtype, count=tensor.numel(), offset=guard - tensor.nbytes
+    )
+    end = ctypes.c_void_p(copy.data_ptr() + tensor.nbytes)
+    assert ctypes.CDLL(None).mprotect(end, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return copy.view(tensor.shape).copy_(tensor)
+
+
+def run(module, graph, inputs, threads):
     ir.set_num_threads(threads)
-    results = module(runtime_graph(program.graph), *program.inputs)
+    results = module(runtime_graph(graph), *inputs)
     return results if isinstance(results, tuple) else (results,)
 
 
@@ -75,14 +91,15 @@ def compile_program(program, lowering, cpu):
 
 
 def problems(program, expectation, lowering, cpu):
-    inputs = bits(program.inputs)
+    inputs = [before_a_guard_page(tensor) for tensor in program.inputs]
+    before = bits(inputs)
     module = compile_program(program, lowering, cpu)
-    results = run(module, program, threads=1)
+    results = run(module, program.graph, inputs, threads=1)
     yield from expectation.mismatches(results)
     for threads in (2, 3):
-        if bits(run(module, program, threads)) != bits(results):
+        if bits(run(module, program.graph, inputs, threads)) != bits(results):
             yield f"{threads} threads give other bits than one"
-    if bits(program.inputs) != inputs:
+    if bits(inputs) != before:
         yield "an input was changed"
 
 

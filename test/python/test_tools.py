@@ -129,7 +129,7 @@ def test_the_demo_agrees_with_pytorch_without_its_data(tmp_path):
     environment = {**os.environ, "EDGEWISE_DATA": str(tmp_path)}
     command = [sys.executable, "-m", "examples.demo"]
     printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
-    assert printed.count("agrees") == 4
+    assert printed.count("| agrees ") == 4
     assert "generated" in printed
 
 

@@ -89,9 +89,10 @@ Error run() {
   if (!source)
     return createFileError(inputPath, source.getError());
 
-  mlir::FailureOr<std::string> code =
-      edgewise::compile(std::move(*source), {lowering, cpu, symbol, remarks}, codeFormat(), errs(),
-                        [](const std::string &remark) { errs() << remark << "\n"; });
+  mlir::FailureOr<std::string> code = edgewise::withLargeStack([&] {
+    return edgewise::compile(std::move(*source), {lowering, cpu, symbol, remarks}, codeFormat(),
+                             errs(), [](const std::string &remark) { errs() << remark << "\n"; });
+  });
   if (mlir::failed(code))
     return createStringError("'" + outputPath + "' was not written");
   if (output != Output::Library)

@@ -1,5 +1,6 @@
 #include "edgewise/Passes.h"
 #include "edgewise/Pipelines.h"
+#include "lib/Pipelines/Compile.h"
 
 #include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -12,6 +13,8 @@ int main(int argc, char **argv) {
   edgewise::registerPipelines();
   mlir::registerTransformsPasses();
   mlir::registerSparseTensorPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
+  return edgewise::withLargeStack([&] {
+    return mlir::asMainReturnCode(
+        mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
+  });
 }

@@ -3,10 +3,12 @@
 
 #include "edgewise/jit.h"
 
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <strings.h>
 #include <variant>
 #include <vector>
 
@@ -29,7 +31,9 @@ struct Options {
   std::vector<std::variant<GraphFiles, TensorFile>> arguments;
   std::vector<std::string> outputs;
 
-  bool fileIsSource() const { return file.ends_with(".mlir"); }
+  bool fileIsSource() const {
+    return strcasecmp(std::filesystem::path(file).extension().c_str(), ".mlir") == 0;
+  }
 };
 
 struct UsageError : std::runtime_error {

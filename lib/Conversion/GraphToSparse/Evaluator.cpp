@@ -30,7 +30,9 @@ void Evaluator::select(const Lanes &selected) {
 Offset Evaluator::offsetInRow(AffineExpr expr, const Lane &lane) {
   auto [entry, isNew] = rowParts.try_emplace(expr);
   RowPart &part = entry->second;
-  if (isNew && (part.linear = LinearOffset::match(expr, loops.size())))
+  if (isNew)
+    part.linear = LinearOffset::match(expr, loops.size());
+  if (isNew && part.linear)
     for (auto [loop, stride] : llvm::zip(loops, part.linear->strides))
       part.base = builder.add(part.base, builder.mul(loop, stride));
   if (part.linear)

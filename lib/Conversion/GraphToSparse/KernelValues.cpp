@@ -89,10 +89,19 @@ int64_t KernelValues::inlinedCost(Value value) {
   return inlinedCosts[value] = std::min<int64_t>(cost, 1024);
 }
 
+bool KernelValues::isLinearView(Value value) const {
+  for (const DenseOp *op = denseOp(value); op && op->cost() == 0 && op->inputs.size() == 1;
+       op = denseOp(op->inputs[0].tensor))
+    if (!isLinear(op->inputs[0].map))
+      return false;
+  return true;
+}
+
 bool KernelValues::mustStore(const DenseOp &user, const Access &input) {
   const DenseOp &op = *denseOp(input.tensor);
+  // Divisions in an index double in size each time that they are composed with others.
   if (op.kind == DenseOp::Kind::Copy && inlinedCost(input.tensor) == 0)
-    return false;
+    return !isLinear(input.map) && !isLinearView(input.tensor);
   if (onEdges(input.tensor) != onEdges(user.result) || !isLinear(input.map))
     return true;
   // Inlining a broadcast repeats its work, which only a cheap scalar can afford.

@@ -40,6 +40,7 @@ private:
   LogicalResult collect(Block &block);
   void chooseStored();
   int64_t inlinedCost(Value value);
+  bool isLinearView(Value value) const;
   bool mustStore(const DenseOp &user, const Access &input);
 
   DenseMap<Operation *, int64_t> levels;

@@ -83,10 +83,8 @@ Shape loopsOf(const Stage &stage) {
 Expr Planner::leaf(Draft &draft, const Access &access) {
   Value value = access.tensor;
   Expr expr{Expr::Kind::Load, elementOf(value)};
-  if ((expr.constant = splatOf(value))) {
-    expr.kind = Expr::Kind::Constant;
-    return expr;
-  }
+  if (TypedAttr constant = splatOf(value))
+    return {.kind = Expr::Kind::Constant, .element = expr.element, .constant = constant};
   if (auto id = value.getDefiningOp<graph::IdOp>())
     return {.kind = Expr::Kind::Id, .element = expr.element, .key = id.getKey()};
   if (value.getDefiningOp<graph::DegreeOp>())

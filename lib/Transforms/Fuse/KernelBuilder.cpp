@@ -65,18 +65,18 @@ unsigned KernelBuilder::sweepsBefore(Value value) {
 }
 
 bool KernelBuilder::isWorthKeeping(Value value) const {
-  int64_t cost = 0;
+  // Keeping costs a store and a load.
+  int64_t cost = 0, costOfKeeping = 2 * widthOf(value);
   SetVector<Value> cone;
   cone.insert(value);
-  for (size_t next = 0; next < cone.size(); ++next) {
+  for (size_t next = 0; next < cone.size() && cost <= costOfKeeping; ++next) {
     if (std::optional<DenseOp> op = DenseOp::match(cone[next])) {
       cost += op->cost();
       cone.insert_range(llvm::make_filter_range(computedInputs(cone[next]),
                                                 [&](Value input) { return onEdges(input); }));
     }
   }
-  // Keeping costs a store and a load.
-  return cost > 2 * widthOf(value) && rowBytes(value) <= kMaxKeptBytes;
+  return cost > costOfKeeping && rowBytes(value) <= kMaxKeptBytes;
 }
 
 void KernelBuilder::planSweep(unsigned index) {

@@ -8,6 +8,11 @@ constexpr int64_t kMinBlasColumns = 4;
 /// How many steps a reduction may wait for others to join it.
 constexpr int kMaxDelay = 3;
 
+bool suitsBlas(Value value) {
+  std::optional<MatrixProduct> product = MatrixProduct::match(value);
+  return product && product->n >= kMinBlasColumns;
+}
+
 /// The same static value in every row, which is as good on edges as on nodes.
 bool isRepeatedRow(Value value) {
   Operation *op = value.getDefiningOp();
@@ -32,14 +37,11 @@ Value rowsKey(Value value) {
 Partition::Partition(func::FuncOp function) : body(function.front()) {
   EdgeGraphs graphs;
   for (Operation &op : body) {
-    if (!isComputation(&op)) {
-      hostOps.insert(&op);
-    } else if (Value graph = graphs.of(op.getResult(0))) {
+    Value result = isComputation(&op) ? op.getResult(0) : Value();
+    if (Value graph = result ? graphs.of(result) : Value())
       edgeGraphs[&op] = graph;
-    } else if (auto product = MatrixProduct::match(op.getResult(0));
-               product && product->n >= kMinBlasColumns) {
+    else if (!result || suitsBlas(result))
       hostOps.insert(&op);
-    }
   }
   plan();
 

@@ -48,6 +48,41 @@ Term divideSafely(TermBuilder &terms, Operation *op, const Term &dividend, const
       {byZero, zero, cloneOnto(terms, op, 0, {dividend, safe}, element)});
 }
 
+/// LLVM leaves a shift by the width or more undefined. Here it shifts every bit out.
+Term shiftSafely(TermBuilder &terms, Operation *op, const Term &value, const Term &amount) {
+  Type element = value.element();
+  Term most =
+      terms.splat(IntegerAttr::get(element, element.getIntOrFloatBitWidth() - 1), value.shape);
+  Term shifted =
+      cloneOnto(terms, op, 0, {value, terms.apply<arith::MinUIOp>({amount, most})}, element);
+  if (isa<arith::ShRSIOp>(op))
+    return shifted;
+  return terms.apply<arith::SelectOp>(
+      {terms.compare<arith::CmpIOp>(arith::CmpIPredicate::ule, amount, most), shifted,
+       terms.zeros(element, value.shape)});
+}
+
+/// A negative power of 0 is a division by zero, and so 0, which is its first power.
+Term raiseSafely(TermBuilder &terms, const Term &base, const Term &exponent) {
+  Term zero = terms.zeros(base.element(), base.shape);
+  Term traps = terms.apply<arith::AndIOp>(
+      {terms.equal(base, zero),
+       terms.compare<arith::CmpIOp>(arith::CmpIPredicate::slt, exponent, zero)});
+  return terms.apply<math::IPowIOp>(
+      {base,
+       terms.apply<arith::SelectOp>(
+           {traps, terms.splat(terms.builder.getOneAttr(base.element()), base.shape), exponent})});
+}
+
+/// In f64, which unlike f32 keeps a large exponent odd or even.
+Term raiseToInteger(TermBuilder &terms, const Term &base, const Term &exponent) {
+  Type f64 = terms.builder.getF64Type();
+  bool isWide = base.element() == f64;
+  Term power = terms.apply<math::PowFOp>({isWide ? base : terms.convert<arith::ExtFOp>(f64, base),
+                                          terms.convert<arith::SIToFPOp>(f64, exponent)});
+  return isWide ? power : terms.convert<arith::TruncFOp>(base.element(), power);
+}
+
 Term castInteger(TermBuilder &terms, const Term &term, Type to, bool isSigned) {
   if (term.element() == to)
     return term;
@@ -125,9 +160,12 @@ Term Normalizer::applyScalarOp(Operation *op, unsigned resultNumber, SmallVector
   if (isa<math::ClampFOp>(op))
     return terms.apply<arith::MaximumFOp>(
         {terms.apply<arith::MinimumFOp>({operands[0], operands[2]}), operands[1]});
+  if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
+    return shiftSafely(terms, op, operands[0], operands[1]);
+  if (isa<math::IPowIOp>(op))
+    return raiseSafely(terms, operands[0], operands[1]);
   if (isa<math::FPowIOp>(op))
-    return terms.apply<math::PowFOp>(
-        {operands[0], terms.convert<arith::SIToFPOp>(element, operands[1])});
+    return raiseToInteger(terms, operands[0], operands[1]);
 
   Term result = operands[0];
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op) || result.element() != element)
@@ -141,8 +179,7 @@ Term Normalizer::applyScalarOp(Operation *op, unsigned resultNumber, SmallVector
 
 LogicalResult Normalizer::readElementwise(Operation *op) {
   if (!op->hasTrait<OpTrait::Elementwise>() ||
-      isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
-      isa<graph::GraphType>(op->getResult(0).getType()))
+      isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
     return op->emitOpError("is not compiled");
   if (auto truncation = dyn_cast<arith::TruncFOp>(op);
       truncation && truncation.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=

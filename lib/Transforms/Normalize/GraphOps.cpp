@@ -213,8 +213,6 @@ LogicalResult Normalizer::readAggregate(graph::AggregateOp op) {
 }
 
 LogicalResult Normalizer::readGraphOp(Operation *op) {
-  if (auto binary = dyn_cast<graph::BinaryOp>(op))
-    return readBinary(binary);
   if (auto aggregate = dyn_cast<graph::AggregateOp>(op))
     return readAggregate(aggregate);
   if (auto count = dyn_cast<graph::CountOp>(op)) {

@@ -79,8 +79,8 @@ struct GraphNormalize : impl::GraphNormalizeBase<GraphNormalize> {
   }
 
   static LogicalResult normalize(func::FuncOp source, ModuleOp module) {
-    if (!source.getBody().hasOneBlock())
-      return source.emitOpError("needs a body of one block");
+    if (!isStraightLine(source))
+      return source.emitOpError("needs to be one block that returns");
     FailureOr<FunctionType> signature = boundarySignature(source);
     if (failed(signature))
       return failure();

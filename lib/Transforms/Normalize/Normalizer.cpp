@@ -100,6 +100,20 @@ LogicalResult Normalizer::read(Operation *op) {
   return failure(failed(checkTypes(op)) || failed(dispatch(op)));
 }
 
+/// Checks come before the ops that rely on them.
+void Normalizer::requireEqualRows(Operation *op) {
+  Value first;
+  for (Value operand : op->getOperands()) {
+    if (!dynamicAxisOf(operand.getType()))
+      continue;
+    Value extent = lookup(operand).extent;
+    if (!first)
+      first = extent;
+    else if (extent != first)
+      requireRows(extent, first, "as many rows as " + describeRows(first, terms.loc));
+  }
+}
+
 LogicalResult Normalizer::dispatch(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return readConstant(constant);
@@ -108,10 +122,17 @@ LogicalResult Normalizer::dispatch(Operation *op) {
   bool hasTensors = llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
   if (loops && (hasTensors || isa<graph::GraphDialect>(op->getDialect())))
     return op->emitOpError("is not compiled inside the body of a linalg or tensor op");
+  if (isa<graph::GraphDialect>(op->getDialect()) && !isa<graph::BinaryOp>(op))
+    return readGraphOp(op);
+
+  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<graph::GraphType>) ||
+      llvm::any_of(op->getResultTypes(), llvm::IsaPred<graph::GraphType>))
+    return op->emitOpError("cannot take or give a graph");
+  requireEqualRows(op);
+  if (auto binary = dyn_cast<graph::BinaryOp>(op))
+    return readBinary(binary);
   if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return readElementwise(op);
-  if (isa<graph::GraphDialect>(op->getDialect()))
-    return readGraphOp(op);
   if (isa<tensor::TensorDialect>(op->getDialect()))
     return readTensorOp(op);
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
@@ -126,8 +147,8 @@ LogicalResult Normalizer::dispatch(Operation *op) {
 LogicalResult Normalizer::readCall(func::CallOp call) {
   constexpr size_t kMaxCallDepth = 64;
   auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
-  if (!callee.getBody().hasOneBlock())
-    return call.emitOpError("needs '") << call.getCallee() << "' to have a body of one block";
+  if (!isStraightLine(callee))
+    return call.emitOpError("needs '") << call.getCallee() << "' to be one block that returns";
   if (llvm::is_contained(callStack, callee) || callStack.size() > kMaxCallDepth)
     return call.emitOpError("recurses, or nests calls more than ") << kMaxCallDepth << " deep";
 
@@ -164,15 +185,9 @@ FailureOr<SmallVector<Term>> Normalizer::readRegion(Region &region, ArrayRef<Ter
 LogicalResult Normalizer::define(Value result, Term term) {
   term.extent = {};
   if (dynamicAxisOf(result.getType())) {
-    for (Value operand : result.getDefiningOp()->getOperands()) {
-      if (!dynamicAxisOf(operand.getType()))
-        continue;
-      Value extent = lookup(operand).extent;
-      if (!term.extent)
-        term.extent = extent;
-      else if (extent != term.extent)
-        requireRows(extent, term.extent, "as many rows as " + describeRows(term.extent, terms.loc));
-    }
+    for (Value operand : result.getDefiningOp()->getOperands())
+      if (!term.extent && dynamicAxisOf(operand.getType()))
+        term.extent = lookup(operand).extent;
     if (!term.extent)
       return result.getDefiningOp()->emitOpError("needs a static result type, got ")
              << result.getType();

@@ -47,6 +47,7 @@ private:
   Term lengthTerm(Value extent);
   /// The extent that a scalar stands for, as the length of a dynamic axis or as a node count.
   FailureOr<Value> extentOf(Operation *user, Value scalar);
+  void requireEqualRows(Operation *op);
   void requireRows(Value actual, Value expected, const Twine &rule);
 
   // GraphOps.cpp

@@ -41,34 +41,41 @@ bool Reorderer::isWorthMoving(Value value) {
   if (endOf(value)->key == graph::Key::Destination)
     return true;
 
-  int64_t cost = 0, gatheredBytes = 0, widestInput = 0;
+  if (op->reduces() || op->costPerElement() >= kExpensiveCost)
+    return true;
+  // Cheap work that widens its inputs would only make more to gather.
+  if (llvm::none_of(op->tensors(), [&](Value input) {
+        return hasRows(input) && widthOf(input) >= widthOf(value);
+      }))
+    return false;
+
+  int64_t cost = 0, gatheredBytes = 0;
   SetVector<Value> cone;
   cone.insert(value);
   for (size_t next = 0; next < cone.size(); ++next) {
-    std::optional<DenseOp> member = DenseOp::match(cone[next]);
-    if (!member) {
+    if (std::optional<DenseOp> member = DenseOp::match(cone[next])) {
+      cost += member->cost();
+      cone.insert_range(llvm::make_filter_range(member->tensors(), hasRows));
+    } else {
       gatheredBytes += rowBytes(cone[next]);
-      continue;
     }
-    cost += member->cost();
-    cone.insert_range(llvm::make_filter_range(member->tensors(), hasRows));
+    if (cost >= kExpensiveCost * widthOf(value) || gatheredBytes >= 2 * rowBytes(value))
+      return true;
   }
-  for (Value input : llvm::make_filter_range(op->tensors(), hasRows))
-    widestInput = std::max(widestInput, widthOf(input));
-  if (op->costPerElement() < kExpensiveCost && widthOf(value) > widestInput)
-    return false;
-  return op->reduces() || cost >= kExpensiveCost * widthOf(value) ||
-         2 * rowBytes(value) <= gatheredBytes;
+  return false;
 }
 
 /// Whether a user stays on the edges.
 bool Reorderer::leavesItsEnd(Value value) {
-  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+  if (auto found = leaves.find(value); found != leaves.end())
+    return found->second;
+  bool leavesIt = llvm::any_of(value.getUsers(), [&](Operation *user) {
     if (user->getNumResults() != 1 || isa<graph::GatherOp>(user))
       return true;
     Value result = user->getResult(0);
     return endOf(result) != endOf(value) || (!isWorthMoving(result) && leavesItsEnd(result));
   });
+  return leaves[value] = leavesIt;
 }
 
 Value Reorderer::moveToNodes(Value value) {

@@ -9,12 +9,23 @@ struct Summand {
   bool negated;
 };
 
+/// An addition or a subtraction with no broadcast.
+std::optional<DenseOp> matchPlainSum(Value value) {
+  auto op = DenseOp::matchMap<arith::AddFOp, arith::SubFOp>(value);
+  bool isPlain = op && llvm::all_of(op->inputs, [&](const Access &input) {
+                   return input.tensor.getType() == value.getType() && input.map.isIdentity();
+                 });
+  return isPlain ? op : std::nullopt;
+}
+
+bool isPartOfLargerSum(Value value) {
+  return value.hasOneUse() && value.user_begin()->getNumResults() == 1 &&
+         matchPlainSum(value.user_begin()->getResult(0));
+}
+
 void collectSummands(Summand sum, bool isRoot, SmallVectorImpl<Summand> &summands) {
-  auto op = DenseOp::matchMap<arith::AddFOp, arith::SubFOp>(sum.value);
-  if (!op || (!isRoot && !sum.value.hasOneUse()) ||
-      !llvm::all_of(op->inputs, [&](const Access &input) {
-        return input.tensor.getType() == sum.value.getType() && input.map.isIdentity();
-      })) {
+  std::optional<DenseOp> op = matchPlainSum(sum.value);
+  if (!op || (!isRoot && !sum.value.hasOneUse())) {
     summands.push_back(sum);
     return;
   }
@@ -118,6 +129,8 @@ Value Reorderer::splitProduct(Value value) {
 
 /// Splitting can leave `a W1 - a W2` among a sum's terms, which is one product with `W1 - W2`.
 Value Reorderer::groupProducts(Value value) {
+  if (isPartOfLargerSum(value))
+    return {};
   SmallVector<Summand> summands;
   collectSummands({value, false}, true, summands);
   auto sharedMap = [](const Summand &summand) {

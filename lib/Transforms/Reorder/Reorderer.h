@@ -75,6 +75,7 @@ private:
   bool remarks;
   EdgeGraphs edgeGraphs;
   DenseMap<Value, std::optional<End>> ends;
+  DenseMap<Value, bool> leaves;
   DenseMap<Value, Value> nodeValues;
 };
 

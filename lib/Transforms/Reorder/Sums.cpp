@@ -10,6 +10,20 @@ bool isWhole(const Access &access, ArrayRef<int64_t> shape) {
   return shapeOf(access.tensor) == shape && access.isInOrder(shape);
 }
 
+/// Whether the value comes from a reduction, which its edges would have to wait a sweep for.
+bool needsSweep(Value value) {
+  SetVector<Value> cone;
+  cone.insert(value);
+  for (size_t next = 0; next < cone.size(); ++next) {
+    Operation *op = cone[next].getDefiningOp();
+    if (isa_and_present<graph::ReduceOp>(op))
+      return true;
+    if (op)
+      cone.insert_range(inputsOf(op));
+  }
+  return false;
+}
+
 /// The sum of other rows, under the same weights.
 Value sumAlike(DenseBuilder &dense, const WeightedSum &sum, Value rows) {
   if (sum.weights)
@@ -37,7 +51,9 @@ std::optional<Reorderer::Scale> Reorderer::takeDestinationFactor(Value value, Va
   bool divides = op->applies<arith::DivFOp>();
   for (unsigned rest : llvm::seq(divides ? 1U : 2U)) {
     const Access &other = op->inputs[1 - rest];
-    if (isAt(other.tensor, graph, graph::Key::Destination))
+    // Any other factor is free on the edges, as part of a fused multiply-add, and cannot make the
+    // sum overflow there.
+    if (isAt(other.tensor, graph, graph::Key::Destination) && (divides || needsSweep(other.tensor)))
       return Scale{op->inputs[rest], other, divides};
     std::optional<Scale> inner = takeDestinationFactor(op->inputs[rest].tensor, graph);
     if (!inner)
@@ -99,7 +115,8 @@ Value Reorderer::moveProductPastSum(Value value) {
     return {};
 
   if (gather)
-    input = graph::GatherOp::create(dense.builder, dense.loc, graph, gather.getKey(), input);
+    input = graph::GatherOp::create(dense.builder, dense.loc, gather.getGraph(), gather.getKey(),
+                                    input);
   Value result = linear->applyTo(dense, {sumAlike(dense, *sum, input), linear->input.map});
   ArrayRef<int64_t> shape = shapeOf(result);
   if (bias) {

@@ -90,3 +90,22 @@ func.func @index_out_of_range(%w: tensor<4xf32>) {
   %e = tensor.extract %w[%c4] : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func private @never() {
+  llvm.unreachable
+}
+func.func @callee_without_return() {
+  // expected-error @below {{needs 'never' to be one block that returns}}
+  call @never() : () -> ()
+  return
+}
+
+// -----
+
+func.func @graph_as_a_number(%c: i1, %g: !graph.graph<i32>) {
+  // expected-error @below {{cannot take or give a graph}}
+  %either = arith.select %c, %g, %g : !graph.graph<i32>
+  return
+}
