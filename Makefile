@@ -50,6 +50,9 @@ test-full: test test-random test-runtime-alone test-sanitizers
 test-random: build
 	EDGEWISE_RANDOM_PROGRAMS=2000 EDGEWISE_SLOW=1 $(PYTEST)
 
+# LLVM's inline allocators would poison memory that its uninstrumented libraries then hand out.
+# It also replaces the signal stack, which the sanitizer would then try to free.
+test-sanitizers: export ASAN_OPTIONS = allow_user_poisoning=0:use_sigaltstack=0
 test-runtime-alone test-sanitizers: PRESET = $(if $(filter test-sanitizers,$@),sanitizers,runtime)
 test-runtime-alone test-sanitizers: setup
 	cmake --preset $(PRESET) --log-level=WARNING

@@ -10,7 +10,6 @@ target_include_directories(edgewise_mlir INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(edgewise_mlir SYSTEM INTERFACE
                            ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(edgewise_mlir INTERFACE MLIR LLVM edgewise_headers)
-target_compile_options(edgewise_mlir INTERFACE $<$<BOOL:${EDGEWISE_SANITIZERS}>:-fno-sanitize=vptr>)
 
 # edgewise_tablegen(<target> <source.td> <output under the build folder> <mlir-tblgen flags>...)
 function(edgewise_tablegen target source output)

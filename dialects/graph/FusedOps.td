@@ -70,6 +70,8 @@ def Graph_LoadOp : Graph_Op<"load", [Pure, ParentOneOf<["KernelOp", "SweepOp"]>]
 def Graph_IdOp : Graph_Op<"id", [Pure, HasParent<"SweepOp">]> {
   let summary = "The current edge's row of `graph.edges`";
   let description = [{
+    The keys are those of `graph.edges`. The value comes from the graph's arrays, and is never stored.
+
     ```mlir
     %u = graph.id [src]
     ```
@@ -82,6 +84,8 @@ def Graph_IdOp : Graph_Op<"id", [Pure, HasParent<"SweepOp">]> {
 def Graph_DegreeOp : Graph_Op<"degree", [Pure, HasParent<"KernelOp">]> {
   let summary = "The current node's row of `graph.degrees`";
   let description = [{
+    The number of the node's in-edges, all of them even where its row is cut into segments.
+
     ```mlir
     %d = graph.degree
     ```
