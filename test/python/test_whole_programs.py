@@ -131,9 +131,11 @@ def test_integer_ops_are_defined_for_all_operands(build, op, expected):
 
 
 def test_a_large_integer_exponent_keeps_its_parity(build):
-    module = build(
-        "func.func @f(%a: f32, %b: i32) -> f32 { %c = math.fpowi %a, %b : f32, i32 return %c : f32 }"
-    )
+    module = build("""
+      func.func @f(%a: f32, %b: i32) -> f32 {
+        %c = math.fpowi %a, %b : f32, i32
+        return %c : f32
+      }""")
     assert module(-1.0, 2**24 + 1) == -1
 
 
