@@ -8,11 +8,13 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): glibc chose the names.
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 static atomic_bool counting;
 static atomic_long liveBytes, peakBytes;
