@@ -10,7 +10,7 @@ import pytest
 import torch
 from commands import tool
 from random_programs import elementwise, generate, graphs, integers, regions
-from random_programs.agreement import Expectation
+from random_programs.agreement import Expectation, IllConditioned
 from random_programs.evaluation import ProgramPrecision
 from random_programs.values import DTYPES
 
@@ -109,7 +109,10 @@ def test_agrees_with_pytorch(seed):
     program, cpu = generate(seed), CPUS[seed % len(CPUS)]
     # Printed first, so that it is shown whatever goes wrong.
     print(f"// cpu: {cpu}\n{program}")
-    expectation = Expectation(program)
+    try:
+        expectation = Expectation(program)
+    except IllConditioned as reason:
+        pytest.skip(str(reason))
     lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
     if "x86-64" in CPUS and seed % 2:
         lowerings.append(AVX512_SCHEDULE)

@@ -11,6 +11,10 @@ F64_TOLERANCE = 1e-11
 TIMES_PYTORCH_ERROR = 4
 
 
+class IllConditioned(Exception):
+    """PyTorch is itself so far from the oracle that agreeing would show nothing."""
+
+
 def errors(actual, exact):
     """Errors relative to 1 + the row's largest value, so that a hub excuses no other row."""
     rows = exact.abs().reshape(len(exact), -1).amax(1)
@@ -30,7 +34,8 @@ class Expectation:
                 self.tolerances.append(0)
                 continue
             error = torch.stack([errors(result, exact).max() for result in inexact]).max().item()
-            assert error < 0.1, f"the generator made an ill-conditioned program:\n{program}"
+            if not error < 0.1:
+                raise IllConditioned(f"PyTorch's own error is {error:.2g}")
             self.tolerances.append(floor + TIMES_PYTORCH_ERROR * error)
 
     def mismatches(self, results):
