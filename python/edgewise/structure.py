@@ -1,0 +1,76 @@
+"""The edges of one relation, and what is derived from them and kept."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, Literal, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+from edgewise import ir
+
+End = Literal["src", "dst"]
+Value = TypeVar("Value")
+
+
+class Structure:
+    """An immutable list of edges from ``num_src`` sources to ``num_dst`` destinations.
+
+    ``src`` and ``dst`` are vectors of one length whose ids the caller has checked. They are copied,
+    as int32 whenever the counts fit. ``idtype`` is the dtype in which users get ids.
+    """
+
+    def __init__(
+        self, src: Tensor, dst: Tensor, num_src: int, num_dst: int, idtype: torch.dtype
+    ) -> None:
+        self.num_src = num_src
+        self.num_dst = num_dst
+        self.num_edges = src.shape[0]
+        self.idtype = idtype
+        # The sum leaves room for the self loops that a program may add.
+        fits = self.num_edges + max(num_src, num_dst) <= torch.iinfo(torch.int32).max
+        self.native_dtype = torch.int32 if fits else torch.int64
+        with torch.inference_mode(False):
+            self._ends = {
+                "src": src.to(self.native_dtype, copy=True),
+                "dst": dst.to(self.native_dtype, copy=True),
+            }
+        self._derived: dict[Hashable, Any] = {}
+
+    @cached_property
+    def native(self) -> ir.Graph:
+        """The graph that compiled programs take. Its ids are of ``native_dtype``."""
+        return ir.Graph(self.end("src"), self.end("dst"), self.num_src, self.num_dst)
+
+    def end(self, end: End) -> Tensor:
+        """That end of every edge, in ``native_dtype``. It is shared: do not change it."""
+        return self._ends[end]
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """The sources and the destinations, by edge id, as new tensors of ``idtype``."""
+        src, dst = self.end("src"), self.end("dst")
+        return src.to(self.idtype, copy=True), dst.to(self.idtype, copy=True)
+
+    def num_nodes(self, end: End) -> int:
+        """``num_src`` or ``num_dst``."""
+        return self.num_src if end == "src" else self.num_dst
+
+    def derived(self, key: Hashable, derive: Callable[[], Value]) -> Value:
+        """The result of ``derive()``, computed once for each key. It is shared: do not change it."""
+        if key not in self._derived:
+            # A tensor made in inference mode could not be used in training later.
+            with torch.inference_mode(False):
+                self._derived[key] = derive()
+        return cast(Value, self._derived[key])
+
+    def degrees(self, end: End) -> Tensor:
+        """How many edges have each node as that end, in ``idtype``. It is shared."""
+        return self.derived(
+            ("degrees", end),
+            lambda: torch.bincount(self.end(end), minlength=self.num_nodes(end)).to(self.idtype),
+        )
+
+    @cached_property
+    def has_zero_in_degree(self) -> bool:
+        """Whether some destination has no edge."""
+        return not bool(self.degrees("dst").all())
