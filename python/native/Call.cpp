@@ -74,7 +74,7 @@ private:
     }
     if (type.kind == EW_KIND_GRAPH)
       throw Error(EW_WRONG_TYPE,
-                  std::string("expected a graph, got ") + Py_TYPE(value.ptr())->tp_name);
+                  std::string("expected a graph, got ") + nb::inst_name(value).c_str());
     if (std::optional<Framework> found = input.bindArray(value)) {
       if (ofArrays != Framework::PyTorch)
         ofArrays = found;

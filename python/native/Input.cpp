@@ -93,7 +93,7 @@ void Input::bindScalar(nb::handle value, DLDataType dtype) {
 
 void failWithNonArray(nb::handle value) {
   throw Error(EW_WRONG_TYPE, std::string("expected a NumPy array or a PyTorch tensor, got ") +
-                                 Py_TYPE(value.ptr())->tp_name);
+                                 nb::inst_name(value).c_str());
 }
 
 } // namespace edgewise::python

@@ -24,7 +24,7 @@ static uint64_t encodeHalf(double value, int fractionBits) {
 [[noreturn]] static void failWithWrongType(const char *expected, nb::handle value) {
   PyErr_Clear();
   throw Error(EW_WRONG_TYPE,
-              std::string("expected ") + expected + ", got " + Py_TYPE(value.ptr())->tp_name);
+              std::string("expected ") + expected + ", got " + nb::inst_name(value).c_str());
 }
 
 [[noreturn]] static void failWithOverflow(const std::string &number, const std::string &dtype) {
