@@ -1,0 +1,194 @@
+"""Runs user functions in PyTorch: on gathered edges, by degree buckets, or on chosen nodes."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from edgewise.capture.builder import Type
+from edgewise.errors import DGLError
+from edgewise.passing.batches import EdgeBatch, LazyFields, NodeBatch
+from edgewise.passing.call import Call, Fields, Role, Selection, UserFunction, name_of
+from edgewise.passing.plan import check_partial_write
+from edgewise.structure import Structure
+
+
+def _rows_of(role: Role, fields: Fields, ids: Tensor | None) -> LazyFields:
+    if ids is None:
+        return LazyFields(role, fields, fields.__getitem__)
+    return LazyFields(role, fields, lambda name: fields[name].index_select(0, ids))
+
+
+def _checked(function: UserFunction, results: object, rows: int) -> dict[str, Tensor]:
+    if not isinstance(results, Mapping):
+        raise DGLError(
+            f"{name_of(function)} must return a dict of tensors, got {type(results).__name__}"
+        )
+    for name, value in results.items():
+        if not isinstance(value, Tensor):
+            raise DGLError(
+                f"{name_of(function)} must return tensors, got {type(value).__name__} for {name!r}"
+            )
+        if value.shape[:1] != (rows,) or not value.is_cpu:
+            raise DGLError(
+                f"{name_of(function)} must return {rows} rows on the CPU for {name!r}, got shape "
+                f"{tuple(value.shape)} on {value.device}"
+            )
+    return dict(results)
+
+
+def apply_nodes(
+    data: Fields,
+    function: UserFunction,
+    num_nodes: int,
+    idtype: torch.dtype,
+    node_ids: Tensor | None = None,
+) -> dict[str, Tensor]:
+    """Run ``function`` in PyTorch. Each result has one row for each node, or for each given id."""
+    if not callable(function):
+        raise DGLError(f"expected a function of nodes, got {function!r}")
+    size = num_nodes if node_ids is None else len(node_ids)
+
+    def ids() -> Tensor:
+        return torch.arange(size, dtype=idtype) if node_ids is None else node_ids.to(idtype)
+
+    batch = NodeBatch(_rows_of("node", data, node_ids), None, size, ids)
+    return _checked(function, function(batch), size)
+
+
+def on_edges(call: Call, edge_ids: Tensor) -> Call:
+    """The call on a graph of only these edges, in this order."""
+    whole = call.structure
+    src, dst = (whole.end("src")[edge_ids], whole.end("dst")[edge_ids])
+    fields = {**call.fields, "edge": _rows_of("edge", call.fields["edge"], edge_ids)}
+    part = Structure(src, dst, whole.num_src, whole.num_dst, whole.idtype)
+    return Call(part, fields, edge_ids=edge_ids)  # type: ignore[arg-type]
+
+
+def sending_edges(structure: Structure, selection: Selection) -> Tensor:
+    """The ids of the edges that send, in ascending order."""
+    if selection.kind == "edges":
+        return selection.ids.sort().values
+    ends = structure.end("dst" if selection.kind == "pull" else "src")
+    return torch.isin(ends, selection.ids.to(ends.dtype)).nonzero().squeeze(1)
+
+
+def send(call: Call, function: UserFunction) -> dict[str, Tensor]:
+    """Run a message function on every edge of the call's graph."""
+    structure, fields = call.structure, call.fields
+
+    def ids() -> tuple[Tensor, Tensor, Tensor]:
+        own = torch.arange(structure.num_edges) if call.edge_ids is None else call.edge_ids
+        return *structure.edges(), own.to(structure.idtype, copy=True)
+
+    batch = EdgeBatch(
+        _rows_of("src", fields["src"], structure.end("src")),
+        _rows_of("dst", fields["dst"], structure.end("dst")),
+        _rows_of("edge", fields["edge"], None),
+        structure.num_edges,
+        ids,
+    )
+    return _checked(function, function(batch), structure.num_edges)
+
+
+def _buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
+    """Nodes with in-edges by degree, their edges in mailbox order, and each (count, degree)."""
+    degrees, nodes = structure.degrees("dst").sort(stable=True)
+    rank = torch.empty_like(nodes).scatter_(0, nodes, torch.arange(len(nodes)))
+    edges = rank[structure.end("dst")].argsort(stable=True)
+    distinct, counts = degrees[degrees > 0].unique_consecutive(return_counts=True)
+    return nodes[degrees > 0], edges, list(zip(counts.tolist(), distinct.tolist(), strict=True))
+
+
+def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
+    """Run a reducer once for each in-degree. The call's edge fields are the messages."""
+    structure, messages, data = call.structure, call.fields["edge"], call.fields["dst"]
+    if structure.num_edges == 0:
+        return _reduce_nothing(call, function)
+    nodes, edges, shapes = structure.derived("degree buckets", lambda: _buckets(structure))
+    # One gather and one split for each field keep the backward pass linear in the graph's size.
+    node_counts = [count for count, _ in shapes]
+    pieces: dict[tuple[Role, str], tuple[Tensor, ...]] = {}
+
+    def piece(role: Role, name: str, bucket: int) -> Tensor:
+        if (role, name) not in pieces and role == "dst":
+            pieces[role, name] = data[name].index_select(0, nodes).split(node_counts)
+        elif (role, name) not in pieces:
+            flat = messages[name].index_select(0, edges).split([n * d for n, d in shapes])
+            pieces[role, name] = tuple(map(Tensor.unflatten, flat, [0] * len(flat), shapes))
+        # The pieces of a split may not be changed in place.
+        return pieces[role, name][bucket].clone()
+
+    def reduce(bucket: int, ids: Tensor) -> dict[str, Tensor]:
+        batch = NodeBatch(
+            LazyFields("dst", data, lambda name: piece("dst", name, bucket)),
+            LazyFields("mailbox", messages, lambda name: piece("mailbox", name, bucket)),
+            len(ids),
+            lambda: ids.to(structure.idtype, copy=True),
+        )
+        return _checked(function, function(batch), len(ids))
+
+    results = [reduce(*bucket) for bucket in enumerate(nodes.split(node_counts))]
+    layouts = [{name: tuple(rows.shape[1:]) for name, rows in part.items()} for part in results]
+    for layout, (_, degree) in zip(layouts, shapes, strict=True):
+        if layout != layouts[0]:
+            raise DGLError(
+                f"{name_of(function)} must return the same fields and row shapes for every degree, "
+                f"got {layouts[0]} for {shapes[0][1]} and {layout} for {degree}"
+            )
+    joined = {name: torch.cat([part[name] for part in results]) for name in results[0]}
+    return _written(joined, nodes, {}, structure.num_dst)
+
+
+def _reduce_nothing(call: Call, function: UserFunction) -> dict[str, Tensor]:
+    """Zeros. Only running the reducer tells their names and types, so it gets a made-up node."""
+
+    def zeros(role: Role, fields: Fields, *leading: int) -> LazyFields:
+        return LazyFields(
+            role, fields, lambda name: fields[name].new_zeros(*leading, *fields[name].shape[1:])
+        )
+
+    structure = call.structure
+    batch = NodeBatch(
+        zeros("dst", call.fields["dst"], 1),
+        zeros("mailbox", call.fields["edge"], 1, 1),
+        1,
+        lambda: torch.zeros(1, dtype=structure.idtype),
+    )
+    results = _checked(function, function(batch), 1)
+    # Through the messages, so that their inputs get a gradient of zero.
+    zero = sum(message.sum() for message in call.fields["edge"].values() if message.requires_grad)
+    return {
+        name: rows.new_zeros(structure.num_dst, *rows.shape[1:])
+        + (zero.to(rows.dtype) if isinstance(zero, Tensor) and rows.is_floating_point() else False)
+        for name, rows in results.items()
+    }
+
+
+def _written(results: Fields, rows: Tensor, old: Fields, num_rows: int) -> dict[str, Tensor]:
+    fields = {}
+    for name, values in results.items():
+        if name in old:
+            check_partial_write(name, old[name], Type(values.shape[1:], values.dtype))
+        kept = old[name] if name in old else values.new_zeros(num_rows, *values.shape[1:])
+        fields[name] = kept.index_copy(0, rows, values)
+    return fields
+
+
+def apply_and_write(
+    call: Call, reduced: dict[str, Tensor], apply: UserFunction | None, keeps_reduced: bool
+) -> dict[str, Tensor]:
+    """Finish a call from its reduced fields, which have a row for every destination."""
+    structure, selection, data = call.structure, call.selection, call.fields["dst"]
+    rows = None
+    if selection is not None:
+        receivers = selection.ids
+        if selection.kind != "pull":
+            receivers = structure.end("dst")[sending_edges(structure, selection)]
+        rows = receivers.unique().long()
+    results = dict(_rows_of("node", reduced, rows)) if keeps_reduced or apply is None else {}
+    if apply is not None:
+        visible = ChainMap(reduced, data)  # type: ignore[arg-type]
+        results |= apply_nodes(visible, apply, structure.num_dst, structure.idtype, rows)
+    return results if rows is None else _written(results, rows, data, structure.num_dst)

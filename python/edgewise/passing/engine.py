@@ -1,0 +1,244 @@
+"""Runs a call as one compiled op, or else piece by piece."""
+
+import warnings
+from collections import ChainMap
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from torch import Tensor
+
+from edgewise import ir
+from edgewise.capture.builder import ELEMENT_TYPES, NotCompilable, Type
+from edgewise.errors import DGLError, FallbackWarning
+from edgewise.function import MessageFunction, ReduceFunction, copy_e
+from edgewise.passing import eager, report
+from edgewise.passing.builtin_stages import message_stage, reduce_stage
+from edgewise.passing.call import (
+    Call,
+    Fields,
+    Frames,
+    Function,
+    Functions,
+    Phase,
+    Selection,
+    UserFunction,
+)
+from edgewise.passing.plan import Signature, Stage, check_partial_write, plan_for
+from edgewise.program import Program
+from edgewise.structure import Structure
+
+Outcome = dict[str, Tensor] | NotCompilable
+
+_refused: WeakKeyDictionary[Program, NotCompilable] = WeakKeyDictionary()
+
+
+def send_and_reduce(
+    structure: Structure,
+    src: Fields,
+    dst: Fields,
+    edge: Fields,
+    message: Functions,
+    reduce: Functions,
+    apply: UserFunction | None = None,
+    selection: Selection | None = None,
+) -> dict[str, Tensor]:
+    """Send messages, reduce them, apply, and return whole new destination fields.
+
+    Rows that ``selection`` does not write keep ``dst[name]``, or are 0. With ``apply``, the fields
+    are the ones that it returns; if ``reduce`` is a list, as in early DGL, the reduced ones too.
+    """
+    messages, reducers = _listed(message, "message"), _listed(reduce, "reduce")
+    if apply is not None and not callable(apply):
+        raise DGLError(f"expected an apply function, got {apply!r}")
+    keeps_reduced = apply is not None and type(reduce) in (list, tuple)
+    call = Call(structure, {"src": src, "dst": dst, "edge": edge}, selection)
+    outcome = _compiled(call, messages, reducers, apply, keeps_reduced)
+    if not isinstance(outcome, NotCompilable):
+        return outcome
+
+    failures = [outcome]
+    part = call
+    if selection is not None:
+        part = eager.on_edges(call, eager.sending_edges(structure, selection))
+    sent = _send_each(part, messages, failures)
+    mail = Call(part.structure, {"dst": dst, "edge": sent}, edge_ids=part.edge_ids)
+    reduced = _reduce_each(mail, reducers, failures)
+    results = eager.apply_and_write(call, reduced, apply, keeps_reduced)
+    _warn(failures)
+    return results
+
+
+def apply_edges(
+    structure: Structure,
+    src: Fields,
+    dst: Fields,
+    edge: Fields,
+    function: Functions,
+    edge_ids: Tensor | None = None,
+) -> dict[str, Tensor]:
+    """Compute fields with one row for each edge, or for each given id."""
+    call = Call(structure, {"src": src, "dst": dst, "edge": edge})
+    if edge_ids is not None:
+        call = eager.on_edges(call, edge_ids)
+    failures: list[NotCompilable] = []
+    messages = _listed(function, "message")
+    outcome = _compiled(call, messages)
+    if isinstance(outcome, NotCompilable):
+        failures.append(outcome)
+        outcome = _send_each(call, messages, failures)
+        _warn(failures)
+    return outcome
+
+
+def _listed(functions: Any, phase: Phase) -> Sequence[Function]:
+    listed = functions if type(functions) in (list, tuple) else (functions,)
+    builtin = MessageFunction if phase == "message" else ReduceFunction
+    for function in listed or [functions]:
+        if not isinstance(function, builtin) and not callable(function):
+            raise DGLError(f"expected a {phase} function, got {function!r}")
+    return listed  # type: ignore[no-any-return]
+
+
+def _stages(
+    call: Call, phase: Phase, functions: Sequence[Function], frames: Frames
+) -> tuple[tuple[Stage, ...], dict[str, Type]] | NotCompilable:
+    """A stage for each function, and the types of all their results."""
+    stages: list[Stage] = []
+    outputs: dict[str, Type] = {}
+    for function in functions:
+        stage: Stage | NotCompilable
+        closure: Sequence[Tensor] = ()
+        if isinstance(function, MessageFunction):
+            stage = message_stage(function, frames)
+        elif isinstance(function, ReduceFunction):
+            stage = reduce_stage(function, frames)
+        else:
+            # Importing Dynamo takes a second, which a program of builtins is spared.
+            import edgewise.passing.user_stages as user_stages
+
+            stage, closure = user_stages.stage_for(function, phase, frames, call.structure)
+        if isinstance(stage, NotCompilable):
+            return stage
+        stages.append(stage)
+        outputs |= stage.outputs
+        call.closures.append(closure)
+    return tuple(stages), outputs
+
+
+def _compiled(
+    call: Call,
+    messages: Sequence[Function],
+    reducers: Sequence[Function] = (),
+    apply: UserFunction | None = None,
+    keeps_reduced: bool = False,
+) -> Outcome:
+    """The call's results from one program, or why there is none."""
+    call.closures = []
+    frames: Frames = dict(call.fields)
+    found = _stages(call, "message", messages, frames)
+    if isinstance(found, NotCompilable):
+        return found
+    message_stages, outputs = found
+    reduce_stages: tuple[Stage, ...] = ()
+    if reducers:
+        frames["mailbox"] = outputs
+        found = _stages(call, "reduce", reducers, frames)
+        if isinstance(found, NotCompilable):
+            return found
+        reduce_stages, outputs = found
+    apply_stage = None
+    if apply is not None and outputs:
+        frames["node"] = ChainMap(outputs, frames["dst"])  # type: ignore[arg-type]
+        found = _stages(call, "apply", [apply], frames)
+        if isinstance(found, NotCompilable):
+            report.note_eager_apply(found)
+        elif found[1]:
+            apply_stage, outputs = found[0][0], (outputs | found[1] if keeps_reduced else found[1])
+    is_finished = apply is None or apply_stage is not None
+
+    existing: tuple[str, ...] = ()
+    if call.selection is not None and is_finished:
+        old = call.fields["dst"]
+        existing = tuple(name for name in outputs if name in old)
+        for name in existing:
+            check_partial_write(name, old[name], outputs[name])
+    signature = Signature(
+        call.structure.native_dtype,
+        message_stages,
+        reduce_stages,
+        apply_stage,
+        keeps_reduced,
+        call.selection and call.selection.kind,
+        existing,
+        call.edge_ids is not None,
+    )
+    outcome = _run(call, signature) if outputs else {}
+    if is_finished or isinstance(outcome, NotCompilable):
+        return outcome
+    return eager.apply_and_write(call, outcome, apply, keeps_reduced)
+
+
+def _run(call: Call, signature: Signature) -> Outcome:
+    plan = plan_for(signature)
+    if _refused and plan.program in _refused:
+        return _refused[plan.program]
+    try:
+        arguments = [call.structure.native, *[get(call) for get in plan.getters]]
+        results = plan.program(*arguments)
+    except NotCompilable as failure:
+        return failure.with_traceback(None)
+    except ir.CompileError as error:
+        return _refused.setdefault(plan.program, NotCompilable.from_diagnostic(str(error)))
+    report.note_program(plan, arguments)
+    return dict(zip(plan.outputs, results, strict=True))
+
+
+def _send_each(
+    call: Call, messages: Sequence[Function], failures: list[NotCompilable]
+) -> dict[str, Tensor]:
+    sent: dict[str, Tensor] = {}
+    for message in messages:
+        outcome = _compiled(call, [message])
+        if isinstance(outcome, NotCompilable):
+            failures.append(outcome)
+            outcome = eager.send(call, _user_function(message, outcome))
+        sent |= outcome
+    return sent
+
+
+def _reduce_each(
+    mail: Call, reducers: Sequence[Function], failures: list[NotCompilable]
+) -> dict[str, Tensor]:
+    sent = mail.fields["edge"]
+    can_copy = all(message.dtype in ELEMENT_TYPES for message in sent.values())
+    reduced: dict[str, Tensor] = {}
+    for reducer in reducers:
+        outcome: Outcome = failures[0]
+        if isinstance(reducer, ReduceFunction):
+            copies = [copy_e(name, name) for name in sent if can_copy or name == reducer.msg_field]
+            outcome = _compiled(mail, copies, [reducer])
+        elif can_copy:
+            outcome = _compiled(mail, [copy_e(name, name) for name in sent], [reducer])
+        if isinstance(outcome, NotCompilable):
+            failures.append(outcome)
+            outcome = eager.reduce_by_buckets(mail, _user_function(reducer, outcome))
+        reduced |= outcome
+    return reduced
+
+
+def _user_function(function: Function, failure: NotCompilable) -> UserFunction:
+    if not callable(function):
+        raise DGLError(f"{function!r} cannot be compiled: {failure}")
+    return function
+
+
+def _warn(failures: list[NotCompilable]) -> None:
+    """Called once the fallback has worked, so that a real error comes without a warning."""
+    failure = failures[0]
+    report.note_fallback(failure)
+    if not failure.is_reported:
+        file, line, _ = failure.location or ("<unknown>", 0, 0)
+        text = f"{failure}; it runs in PyTorch instead, which is slower and stores values per edge"
+        warnings.warn_explicit(text, FallbackWarning, file, line)
+        failure.is_reported = True
