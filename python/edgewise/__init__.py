@@ -1,9 +1,143 @@
-"""Edgewise compiles graph message passing into fused kernels.
+"""Edgewise compiles graph message passing into fused kernels, behind DGL's interface.
 
-``edgewise.ir`` compiles programs in the ``graph`` dialect and calls them on NumPy arrays or
-PyTorch tensors.
+>>> import torch
+>>> import edgewise as ew
+>>> g = ew.graph(([0, 1, 1], [2, 2, 0]))
+>>> g.ndata["x"] = torch.tensor([1.0, 10.0, 100.0])
+>>> g.update_all(ew.function.copy_u("x", "m"), ew.function.sum("m", "h"))
+>>> g.ndata["h"]
+tensor([10.,  0., 11.])
+
+``edgewise.ir`` compiles programs in the ``graph`` dialect directly.
 """
 
-from edgewise import ir
+# PyTorch loads before the extension, so that the two share one pool of OpenMP threads.
+import torch as _torch  # noqa: F401
 
-__all__ = ["ir"]
+from edgewise import base, dataloading, function, ir, ops, random, transforms, udf, utils
+from edgewise.base import ALL, EID, ETYPE, NID, NTYPE
+from edgewise.batching import batch, unbatch
+from edgewise.convert import (
+    bipartite_from_scipy,
+    create_block,
+    from_networkx,
+    from_scipy,
+    graph,
+    heterograph,
+    to_networkx,
+)
+from edgewise.errors import DGLError, FallbackWarning
+from edgewise.generators import rand_bipartite, rand_graph
+from edgewise.graphs.dglgraph import DGLGraph
+from edgewise.passing import explain
+from edgewise.pyg import from_pyg, to_pyg
+from edgewise.random import seed
+from edgewise.readout import (
+    broadcast_edges,
+    broadcast_nodes,
+    max_edges,
+    max_nodes,
+    mean_edges,
+    mean_nodes,
+    readout_edges,
+    readout_nodes,
+    softmax_edges,
+    softmax_nodes,
+    sum_edges,
+    sum_nodes,
+    topk_edges,
+    topk_nodes,
+)
+from edgewise.subgraph import edge_subgraph, in_subgraph, node_subgraph, out_subgraph
+from edgewise.transforms import (
+    AddReverse,
+    AddSelfLoop,
+    BaseTransform,
+    Compose,
+    RemoveSelfLoop,
+    ToSimple,
+    add_edges,
+    add_nodes,
+    add_reverse_edges,
+    add_self_loop,
+    line_graph,
+    remove_edges,
+    remove_nodes,
+    remove_self_loop,
+    reverse,
+    to_bidirected,
+    to_simple,
+)
+
+DGLHeteroGraph = DGLGraph
+
+__all__ = [
+    "ALL",
+    "AddReverse",
+    "AddSelfLoop",
+    "BaseTransform",
+    "Compose",
+    "DGLError",
+    "DGLGraph",
+    "DGLHeteroGraph",
+    "EID",
+    "ETYPE",
+    "FallbackWarning",
+    "NID",
+    "NTYPE",
+    "RemoveSelfLoop",
+    "ToSimple",
+    "add_edges",
+    "add_nodes",
+    "add_reverse_edges",
+    "add_self_loop",
+    "base",
+    "batch",
+    "bipartite_from_scipy",
+    "broadcast_edges",
+    "broadcast_nodes",
+    "create_block",
+    "dataloading",
+    "edge_subgraph",
+    "explain",
+    "from_networkx",
+    "from_pyg",
+    "from_scipy",
+    "function",
+    "graph",
+    "heterograph",
+    "in_subgraph",
+    "ir",
+    "line_graph",
+    "max_edges",
+    "max_nodes",
+    "mean_edges",
+    "mean_nodes",
+    "node_subgraph",
+    "ops",
+    "out_subgraph",
+    "rand_bipartite",
+    "rand_graph",
+    "random",
+    "readout_edges",
+    "readout_nodes",
+    "remove_edges",
+    "remove_nodes",
+    "remove_self_loop",
+    "reverse",
+    "seed",
+    "softmax_edges",
+    "softmax_nodes",
+    "sum_edges",
+    "sum_nodes",
+    "to_bidirected",
+    "to_networkx",
+    "to_pyg",
+    "to_simple",
+    "topk_edges",
+    "topk_nodes",
+    "transforms",
+    "udf",
+    "unbatch",
+    "utils",
+]

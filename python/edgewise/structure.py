@@ -1,5 +1,6 @@
 """The edges of one relation, and what is derived from them and kept."""
 
+import copy
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
@@ -51,12 +52,18 @@ class Structure:
         src, dst = self.end("src"), self.end("dst")
         return src.to(self.idtype, copy=True), dst.to(self.idtype, copy=True)
 
+    def with_idtype(self, idtype: torch.dtype) -> "Structure":
+        """The same edges, sharing their memory, for a user who wants ids of another dtype."""
+        other = copy.copy(self)
+        other.idtype, other._derived = idtype, {}
+        return other
+
     def num_nodes(self, end: End) -> int:
         """``num_src`` or ``num_dst``."""
         return self.num_src if end == "src" else self.num_dst
 
     def derived(self, key: Hashable, derive: Callable[[], Value]) -> Value:
-        """The result of ``derive()``, computed once for each key. It is shared: do not change it."""
+        """``derive()``, computed once for each key. The result is shared: do not change it."""
         if key not in self._derived:
             # A tensor made in inference mode could not be used in training later.
             with torch.inference_mode(False):

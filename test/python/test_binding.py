@@ -85,12 +85,12 @@ def test_the_example_in_the_docstring():
     assert outcome.attempted > 0 and outcome.failed == 0
 
 
-def test_numpy_alone_does_not_import_torch():
-    script = f"""
-import sys, numpy as np, edgewise
-graph = edgewise.ir.Graph(np.array([0]), np.array([0]), 1)
-edgewise.ir.compile({SUM!r})(graph, np.ones((1, 2), np.float32))
-assert "torch" not in sys.modules
+def test_pytorch_loads_before_the_extension_and_optional_packages_do_not_load():
+    script = """
+import sys, edgewise
+loaded = list(sys.modules)
+assert loaded.index("torch") < loaded.index("edgewise._native")
+assert not {"scipy", "networkx", "torch_geometric"} & set(loaded)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

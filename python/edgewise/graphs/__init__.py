@@ -1,0 +1,1 @@
+"""The graph class. Each module adds one group of methods, and ``dglgraph`` joins them."""

@@ -1,0 +1,34 @@
+"""Runs of consecutive rows, such as the nodes of each graph in a batch."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graphs.ids import Ids, as_vector, id_limit
+from edgewise.structure import Structure
+
+
+class Segments:
+    """Immutable lengths, which add up to ``count`` rows. A segment may be empty."""
+
+    def __init__(self, lengths: Ids, count: int, what: str) -> None:
+        self.lengths = as_vector(lengths, what).to(torch.int64, copy=True)
+        if id_limit(self.lengths, what) > count + 1 or int(self.lengths.sum()) != count:
+            raise DGLError(f"{what} must add up to {count}, got {sum(self.lengths.tolist())}")
+
+    def owners(self) -> Tensor:
+        """The segment of each row."""
+        return torch.repeat_interleave(self.lengths)
+
+    def keeping(self, rows: Tensor) -> "Segments":
+        """The segments that remain when only these ascending rows do."""
+        lengths = self.owners()[rows].bincount(minlength=len(self.lengths))
+        return Segments(lengths, len(rows), "the remaining lengths")
+
+    @cached_property
+    def structure(self) -> Structure:
+        """A graph with one edge for each row, into the node that stands for its segment."""
+        owners = self.owners()
+        return Structure(torch.zeros_like(owners), owners, 1, len(self.lengths), torch.int64)

@@ -1,0 +1,100 @@
+"""Message passing on bare tensors. Every result is differentiable."""
+
+from torch import Tensor
+
+from edgewise.base import ALL, is_all
+from edgewise.errors import DGLError
+from edgewise.graphs.core import Part
+from edgewise.graphs.fields import check_rows
+from edgewise.graphs.ids import Ids
+from edgewise.graphs.queries import Queries
+from edgewise.graphs.segments import Segments
+from edgewise.ops import kernels
+from edgewise.structure import Structure
+
+ARITHMETIC = ("add", "sub", "mul", "div")
+_COPIES = ("copy_lhs", "copy_rhs")
+_PARTS: dict[str, Part] = {"u": "src", "v": "dst", "e": "edge"}
+
+
+def _operand(g: Queries, target: str, value: Tensor | None, what: str) -> tuple[str, Tensor]:
+    if target not in _PARTS:
+        raise DGLError(f"the target of {what} must be 'u', 'v' or 'e', got {target!r}")
+    if value is None:
+        raise DGLError(f"{what} must be a tensor, got None")
+    check_rows(value, g._count(_PARTS[target]), what)
+    return target, value
+
+
+def _operands(
+    g: Queries, op: str, lhs: Tensor | None, rhs: Tensor | None, lhs_target: str, rhs_target: str
+) -> tuple[str, kernels.Operands]:
+    """The builtin operator that ``op`` names, and its checked operands."""
+    if op == "copy_lhs":
+        return "copy", [_operand(g, lhs_target, lhs, "lhs_data")]
+    if op == "copy_rhs":
+        return "copy", [_operand(g, rhs_target, rhs, "rhs_data")]
+    if op not in ARITHMETIC and op != "dot":
+        raise DGLError(f"op must be one of {(*ARITHMETIC, 'dot', *_COPIES)}, got {op!r}")
+    return op, [_operand(g, lhs_target, lhs, "lhs_data"), _operand(g, rhs_target, rhs, "rhs_data")]
+
+
+def gspmm(
+    g: Queries, op: str, reduce_op: str, lhs_data: Tensor | None, rhs_data: Tensor | None
+) -> Tensor:
+    """For each destination, ``reduce_op`` over its edges of ``op(lhs_data[u], rhs_data[e])``.
+
+    ``op`` is "add", "sub", "mul", "div", "dot", "copy_lhs" or "copy_rhs", and ``reduce_op`` is
+    "sum", "mean", "max" or "min". The operands have one dtype, and their rows broadcast as in
+    NumPy. A destination without edges gets 0.
+    """
+    operator, operands = _operands(g, op, lhs_data, rhs_data, "u", "e")
+    return kernels.reduce_messages(g.structure, operator, reduce_op, operands)
+
+
+def gsddmm(
+    g: Queries,
+    op: str,
+    lhs_data: Tensor | None,
+    rhs_data: Tensor | None,
+    lhs_target: str = "u",
+    rhs_target: str = "v",
+) -> Tensor:
+    """For each edge, ``op`` of the operands' rows at its source "u", destination "v" or self "e".
+
+    ``op`` and the operands are as in ``gspmm``. "dot" leaves the last axis with length 1.
+    """
+    operator, operands = _operands(g, op, lhs_data, rhs_data, lhs_target, rhs_target)
+    return kernels.messages(g.structure, operator, operands)
+
+
+def edge_softmax(graph: Queries, logits: Tensor, eids: Ids = ALL, norm_by: str = "dst") -> Tensor:
+    """The softmax of ``logits`` among the edges that share a destination, or with "src" a source.
+
+    With ``eids``, only those edges take part, and ``logits`` has a row for each of them. Each
+    element of a row has its own softmax. A logit of ``-inf`` gets the weight 0.
+    """
+    if norm_by not in ("src", "dst"):
+        raise DGLError(f"norm_by must be 'src' or 'dst', got {norm_by!r}")
+    structure = graph.structure
+    if not is_all(eids):
+        src, dst = graph.find_edges(eids)
+        structure = Structure(src, dst, structure.num_src, structure.num_dst, structure.idtype)
+    check_rows(logits, structure.num_edges, "logits")
+    return kernels.softmax(structure, logits, "src" if norm_by == "src" else "dst")
+
+
+def segment_reduce(seglen: Ids, value: Tensor, reducer: str = "sum") -> Tensor:
+    """The "sum", "mean", "max" or "min" of each run of ``seglen`` rows. An empty run gives 0."""
+    return kernels.reduce_edges(_runs(seglen, value), reducer, value)
+
+
+def segment_softmax(seglen: Ids, value: Tensor) -> Tensor:
+    """The softmax within each run of ``seglen`` rows."""
+    return kernels.softmax(_runs(seglen, value), value, "dst")
+
+
+def _runs(seglen: Ids, value: Tensor) -> Structure:
+    count = len(value) if isinstance(value, Tensor) and value.dim() else 1
+    check_rows(value, count, "value")
+    return Segments(seglen, count, "seglen").structure

@@ -1,0 +1,78 @@
+"""The compiled work behind ``edgewise.ops``, on a bare structure."""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise import passing
+from edgewise.errors import DGLError
+from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.program import Program
+from edgewise.structure import End, Structure
+
+REDUCERS = ("sum", "mean", "max", "min")
+_FLOAT_TYPES = {
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+}
+
+
+Operands = Sequence[tuple[str, Tensor]]
+"""One or two tensors, each after its target: "u", "v" or "e"."""
+
+
+def _builtin(operator: str, operands: Operands) -> tuple[MessageFunction, dict[str, Tensor]]:
+    """The message function, and the fields that it reads."""
+    fields = {name: value for name, (_, value) in zip(("lhs", "rhs"), operands, strict=False)}
+    targets = [target for target, _ in operands]
+    name = f"copy_{targets[0]}" if operator == "copy" else f"_{operator}_".join(targets)
+    return MessageFunction(name, operator, tuple(zip(targets, fields, strict=True)), "m"), fields
+
+
+def reduce_messages(
+    structure: Structure, operator: str, reducer: str, operands: Operands
+) -> Tensor:
+    """A builtin message, reduced at each destination."""
+    if reducer not in REDUCERS:
+        raise DGLError(f"the reducer must be one of {REDUCERS}, got {reducer!r}")
+    message, fields = _builtin(operator, operands)
+    reduce = ReduceFunction(reducer, "m", "out")
+    return passing.send_and_reduce(structure, fields, fields, fields, message, reduce)["out"]
+
+
+def reduce_edges(structure: Structure, reducer: str, value: Tensor) -> Tensor:
+    """The rows of each destination's edges, reduced."""
+    return reduce_messages(structure, "copy", reducer, [("e", value)])
+
+
+def messages(structure: Structure, operator: str, operands: Operands) -> Tensor:
+    """A builtin message for every edge."""
+    message, fields = _builtin(operator, operands)
+    return passing.apply_edges(structure, fields, fields, fields, message)["m"]
+
+
+def softmax(structure: Structure, logits: Tensor, end: End) -> Tensor:
+    """The softmax of one row for each edge, among the edges that share that end."""
+    if logits.dtype not in _FLOAT_TYPES:
+        raise DGLError(f"a softmax needs a floating-point dtype, got {logits.dtype}")
+    program = _softmax_program(structure.native_dtype, tuple(logits.shape[1:]), logits.dtype, end)
+    return program(structure.native, logits)[0]
+
+
+@functools.cache
+def _softmax_program(
+    id_dtype: torch.dtype, row_shape: tuple[int, ...], dtype: torch.dtype, end: End
+) -> Program:
+    graph = f"!graph.graph<i{torch.iinfo(id_dtype).bits}>"
+    tensor = f"tensor<{'x'.join(['?', *map(str, row_shape), _FLOAT_TYPES[dtype]])}>"
+    text = f"""
+        func.func @edge_softmax(%dst: {graph}, %logits: {tensor}) -> {tensor} {{
+          %src = graph.reverse %dst : {graph}
+          %weights = graph.edge_softmax %{end}, %logits : {graph}, {tensor}
+          return %weights : {tensor}
+        }}"""
+    return Program(text, "edge_softmax")

@@ -1,0 +1,26 @@
+"""Helpers for writing layers."""
+
+from typing import Any
+
+from edgewise.errors import DGLError
+from edgewise.graphs.core import GraphCore
+
+
+def expand_as_pair(input_: Any, g: GraphCore | None = None) -> tuple[Any, Any]:
+    """A value for the sources and one for the destinations.
+
+    A tuple is such a pair already. On a block the destinations get the first rows of the
+    sources' tensor; otherwise both get ``input_``.
+    """
+    if isinstance(input_, tuple):
+        return input_
+    if g is not None and g.is_block:
+        return input_, input_[: g.num_dst_nodes()]
+    return input_, input_
+
+
+def check_eq_shape(input_: Any) -> None:
+    """Refuse a pair of source and destination features whose rows differ in shape."""
+    src, dst = (tuple(value.shape[1:]) for value in expand_as_pair(input_))
+    if src != dst:
+        raise DGLError(f"source and destination rows must have one shape, got {src} and {dst}")
