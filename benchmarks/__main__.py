@@ -3,19 +3,19 @@
 import argparse
 import math
 import sys
+import time
 from pathlib import Path
 
-from benchmarks import machine, memory
-from benchmarks.graphs import REPOSITORY, SIZES
+from benchmarks import machine, memory, model, report
+from benchmarks.graphs import REPOSITORY, SIZES, TINY
+from benchmarks.plan import MODES, Plan, Selection
 from benchmarks.plot import plot
-from benchmarks.report import render
 from benchmarks.results import Results
-from benchmarks.roster import DENSE, EDGEWISE, LIMIT, PEERS, ROSTER, SPARSIFIER
-from benchmarks.runner import Plan, run
+from benchmarks.roster import DGL_UDF, PEERS, SPARSIFIER
+from benchmarks.runner import run
 from benchmarks.timing import Budget
 from benchmarks.workloads import FAMILIES, WORKLOADS
 
-_SMALL_GRAPHS = ("pubmed", "blogcatalog", "slashdot")
 _FAMILY_OPTIONS = {family.lower().replace(" ", "_"): family for family in FAMILIES}
 
 
@@ -34,8 +34,10 @@ def _positive_float(text: str) -> float:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--full", action="store_true", help="add the co-star graph and widths 100 and 256")
-    add("--graphs", nargs="+", choices=list(SIZES), metavar="NAME", help="of %(choices)s")
+    add("--full", action="store_true", help="every mode, width and peer, and the co-star graph")
+    add("--modes", nargs="+", choices=MODES, metavar="NAME", help="of %(choices)s")
+    graphs = [name for name in SIZES if name != TINY]
+    add("--graphs", nargs="+", choices=graphs, metavar="NAME", help="of %(choices)s")
     add("--widths", nargs="+", type=_positive_int, metavar="N")
     add(
         "--workloads",
@@ -48,7 +50,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--peers",
         nargs="+",
-        choices=[*PEERS, SPARSIFIER, "none"],
+        choices=[*PEERS, DGL_UDF, SPARSIFIER, "none"],
         metavar="NAME",
         help="of %(choices)s; default: all",
     )
@@ -59,18 +61,23 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _plan(options: argparse.Namespace) -> Plan:
-    names = options.workloads or WORKLOADS
+def _selection(options: argparse.Namespace) -> Selection:
+    names = options.workloads or ()
     families = [_FAMILY_OPTIONS.get(name) for name in names]
-    contenders = {EDGEWISE, LIMIT, DENSE, *(options.peers or ROSTER)}
-    return Plan(
+    return Selection(
+        full=options.full,
+        modes=options.modes or (),
         workloads=[w.name for w in WORKLOADS.values() if w.name in names or w.family in families],
-        widths=sorted(set(options.widths or ((16, 64, 100, 256) if options.full else (16, 64)))),
-        graphs=sorted(
-            set(options.graphs or ((*_SMALL_GRAPHS, "costar") if options.full else _SMALL_GRAPHS))
-        ),
+        widths=options.widths or (),
+        graphs=options.graphs or (),
+        peers=options.peers or (),
+    )
+
+
+def _plan(options: argparse.Namespace, selection: Selection) -> Plan:
+    return Plan(
+        problems=list(selection.problems()),
         threads=sorted(set(options.threads or (1, machine.available_threads()))),
-        contenders=[name for name in ROSTER if name in contenders],
         budget=(
             Budget(options.seconds or 0.3, min_samples=5, min_samples_if_outclassed=3)
             if options.full
@@ -99,23 +106,29 @@ def main() -> int:
     stem = "tuning" if options.peers == ["none"] else "full" if options.full else "results"
     path = options.output / f"{stem}.json"
     results = _starting_results(path, options.resume)
+    selection = _selection(options)
+    plan, model_graph = _plan(options, selection), selection.model_graph()
+    if not plan.problems and not model_graph:
+        raise SystemExit("the filters leave no case: the calls mode has only the sums")
+    start = time.monotonic()
     try:
-        run(_plan(options), results, path)
+        run(plan, results, path)
+        if model_graph:
+            print(f"Training a GAT on {model_graph}", file=sys.stderr)
+            results.model = model.train(model_graph, plan.threads[-1])
+            results.save(path)
     except KeyboardInterrupt:
         print("Interrupted. Add --resume to continue.", file=sys.stderr)
         return 130
 
-    report = render(results)
-    path.with_suffix(".md").write_text(report)
+    conclusions = report.conclusions(results)
+    text = f"{report.details(results)}\n{conclusions}"
+    path.with_suffix(".md").write_text(text)
+    path.with_suffix(".summary.md").write_text(conclusions)
     plot(results, path.with_suffix(".png"))
-    print(f"{report}\nWrote {path}, and .md and .png beside it.")
-    return int(
-        any(
-            measurement.is_fault and name in (EDGEWISE, SPARSIFIER)
-            for case in results.cases
-            for name, measurement in case.measurements.items()
-        )
-    )
+    print(f"{text}\nWrote {path.with_suffix('.*')} in {time.monotonic() - start:.0f} s.")
+    has_fault = any(case.edgewise_failed for case in results.cases)
+    return int(has_fault or bool(results.model and results.model.failure))
 
 
 if __name__ == "__main__":

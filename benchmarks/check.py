@@ -1,13 +1,25 @@
-"""Comparison of a contender's results with the oracle's."""
+"""Comparison of a contender's results and gradients with the oracle's."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchmarks.oracle import Expected, Rows
 from benchmarks.workloads import Array, Workload
 
+Rows = NDArray[np.int64]
+
 _BLOCK_ELEMENTS = 1 << 17
+# Unlike a softmax's weights, their gradient can cancel to nothing.
+_LEAST_GRADIENT_FLOOR = 0.01
+
+
+@dataclass(frozen=True)
+class Expected:
+    rows: Rows  # the rows of the results that `values` holds, ascending
+    values: Sequence[Array]
+    gradients: Sequence[Array]  # whole, one for each input; none without a backward pass
 
 
 class WrongResult(Exception):
@@ -15,17 +27,29 @@ class WrongResult(Exception):
 
 
 def check(
-    workload: Workload, shape: tuple[int, ...], results: Sequence[Array], expected: Expected
+    workload: Workload, shape: tuple[int, ...], outputs: Sequence[Array], expected: Expected
 ) -> float:
-    """Returns the largest relative error, or raises WrongResult."""
-    shapes = [result.shape for result in results]
-    if shapes != [shape] * workload.num_results:
-        raise WrongResult(f"expected {workload.num_results} of shape {shape}, got {shapes}")
+    """Returns the largest relative error of results and gradients, or raises WrongResult."""
+    shapes = [output.shape for output in outputs]
+    wanted = [shape] * workload.num_results + [gradient.shape for gradient in expected.gradients]
+    if shapes != wanted:
+        raise WrongResult(f"expected the shapes {wanted}, got {shapes}")
+
     worst = 0.0
-    for number, (result, values) in enumerate(zip(results, expected.values, strict=True)):
-        error, row = _largest_error(result, values, expected.rows, workload.error_floor)
-        if error > workload.tolerances[number]:
-            raise WrongResult(f"result {number} has relative error {error:.1e} in row {row}")
+    for number, (output, values) in enumerate(
+        zip(outputs, [*expected.values, *expected.gradients], strict=True)
+    ):
+        if number < workload.num_results:
+            what, rows = f"result {number}", expected.rows
+            tolerance, floor = workload.tolerances[number], workload.error_floor
+        else:
+            operand = workload.operands[number - workload.num_results]
+            what, rows = f"the gradient of {operand.name}", np.arange(len(values))
+            tolerance = workload.gradient_tolerance
+            floor = max(workload.error_floor, _LEAST_GRADIENT_FLOOR)
+        error, row = _largest_error(output, values, rows, floor)
+        if error > tolerance:
+            raise WrongResult(f"{what} has relative error {error:.1e} in row {row}")
         worst = max(worst, error)
     return worst
 

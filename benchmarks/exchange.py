@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.check import Expected
 from benchmarks.graphs import Graph
-from benchmarks.oracle import Expected
 from benchmarks.workloads import Array
 
 
@@ -25,19 +25,27 @@ class Exchange:
             nodes, generated = int(data["num_nodes"]), bool(data["generated"])
             return Graph(name, data["src"], data["dst"], nodes, generated)
 
-    def put_case(self, inputs: Sequence[Array], expected: Expected) -> None:
+    def put_case(
+        self, inputs: Sequence[Array], cotangents: Sequence[Array], expected: Expected
+    ) -> None:
         # Unlinking, unlike overwriting, does not make the kernel write the old data to disk.
         for path in self.folder.glob("*.npy"):
             path.unlink()
         self._save("input", inputs)
         self._save("expected", [expected.rows, *expected.values])
+        self._save("cotangent", cotangents)
+        self._save("gradient", expected.gradients)
 
     def inputs(self) -> list[Array]:
         return self._map("input")
 
+    def cotangents(self) -> list[Array]:
+        """Empty unless the case has a backward pass."""
+        return self._map("cotangent")
+
     def expected(self) -> Expected:
         rows, *values = self._map("expected")
-        return Expected(rows, values)
+        return Expected(rows, values, self._map("gradient"))
 
     def _save(self, stem: str, arrays: Sequence[Any]) -> None:
         for number, array in enumerate(arrays):

@@ -20,7 +20,11 @@ class GraphSize:
     max_degree: int
 
 
+# Always generated, and so small that a call on it is nearly all overhead.
+TINY = "100-node"
+
 SIZES = {
+    TINY: GraphSize(100, 500, 20),
     "cora": GraphSize(2_708, 10_556, 168),
     "pubmed": GraphSize(19_717, 88_648, 171),
     "blogcatalog": GraphSize(10_312, 667_966, 3_992),
@@ -51,7 +55,7 @@ class Graph:
 
 
 def label(name: str, generated: bool) -> str:
-    return f"{name} (generated)" if generated else name
+    return f"{name} (generated)" if generated and name != TINY else name
 
 
 def data_file(name: str) -> Path:

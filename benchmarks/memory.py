@@ -45,13 +45,18 @@ def peak_heap_bytes(call: Callable[[], T]) -> tuple[T, int]:
     return result, peak
 
 
+def resident_high_water_bytes() -> int:
+    """Of this program alone: getrusage would count the process that started it too."""
+    return _read_bytes("/proc/self/status", "VmHWM")
+
+
 def peak_resident_bytes(call: Callable[[], T]) -> tuple[T, int]:
     """The call's result, and how far the resident set rose above where it began."""
     return_freed_pages()
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _read_bytes("/proc/self/status", "VmRSS")
     result = call()
-    return result, max(0, _read_bytes("/proc/self/status", "VmHWM") - before)
+    return result, max(0, resident_high_water_bytes() - before)
 
 
 def available_bytes() -> int:

@@ -1,77 +1,38 @@
-"""The right answers, in f64 NumPy over explicit mailboxes. No contender computes them this way."""
+"""The right answers and gradients, from `definitions` in f64, a block of nodes at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+from benchmarks.check import Expected, Rows
+from benchmarks.definitions import DEFINITIONS, unstable_elements
 from benchmarks.graphs import Graph
-from benchmarks.workloads import LEAKY_SLOPE, VARIANCE_EPSILON, Array, Workload
-
-Exact = NDArray[np.float64]
-Rows = NDArray[np.int64]
+from benchmarks.workloads import VARIANCE_EPSILON, Array, Workload
 
 _SAMPLE_ABOVE_EDGES = 5_000_000
 _SAMPLED_NODES = 2_000
-_BLOCK_ELEMENTS = 1 << 16
+_BLOCK_ELEMENTS = 1 << 17
 
 
-@dataclass(frozen=True)
-class Expected:
-    rows: Rows  # the rows of the results that `values` holds, ascending
-    values: Sequence[Array]
+def expected(
+    workload: Workload,
+    width: int,
+    graph: Graph,
+    inputs: Sequence[Array],
+    cotangents: Sequence[Array],
+) -> Expected:
+    """Every row of the results or, on a very large graph without cotangents, a sample of them.
 
-
-def _softmax(logits: Exact) -> Exact:
-    weights: Exact = np.exp(logits - logits.max(1, keepdims=True))
-    weights /= weights.sum(1, keepdims=True)
-    return weights
-
-
-def _leaky_relu(x: Exact) -> Exact:
-    return np.maximum(x, LEAKY_SLOPE * x)
-
-
-def _attend(logits: Exact, values: Exact) -> list[Exact]:
-    return [np.einsum("nmh,nmhd->nhd", _softmax(logits), values)]
-
-
-def _edge_conv(x_u: Exact, x_v: Exact, w: Exact) -> list[Exact]:
-    pairs = np.concatenate([np.broadcast_to(x_v, x_u.shape), x_u - x_v], axis=-1)
-    return [np.maximum(np.tensordot(pairs, w.T, 1), 0).max(1)]
-
-
-def _moments(x: Exact) -> list[Exact]:
-    return [x.mean(1), x.max(1), x.min(1), np.sqrt(x.var(1) + VARIANCE_EPSILON)]
-
-
-# Operands read at u or e have shape (nodes, degree, ...), and those read at v (nodes, 1, ...).
-_DEFINITIONS: dict[str, Callable[..., list[Exact]]] = {
-    "copy_u_sum": lambda x: [x.sum(1)],
-    "u_mul_e_sum": lambda x, w: [np.einsum("nmf,nm->nf", x, w)],
-    "copy_u_mean": lambda x: [x.mean(1)],
-    "copy_u_max": lambda x: [x.max(1)],
-    "u_dot_v": lambda a, b: [(a * b).sum(-1, keepdims=True)],
-    "u_add_v": lambda a, b: [a + b],
-    "edge_softmax": lambda logits: [_softmax(logits)],
-    "gat": lambda x, el, er: _attend(_leaky_relu(el + er), x),
-    "gatv2": lambda xl, xr, att: _attend(np.einsum("nmhd,hd->nmh", _leaky_relu(xl + xr), att), xl),
-    "dot_attention": lambda query, key, value: _attend(
-        np.einsum("nhd,nmhd->nmh", query[:, 0], key) / np.sqrt(key.shape[-1]), value
-    ),
-    "gated_sum": lambda a, b, x: [(x / (1 + np.exp(-(a + b)))).sum(1)],
-    "edge_conv": _edge_conv,
-    "moments": _moments,
-}
-
-
-def expected(workload: Workload, width: int, graph: Graph, inputs: Sequence[Array]) -> Expected:
-    """Every row of the results or, on a very large graph, a sample of them."""
+    Sets the cotangents to 0 at the few elements that have no one right gradient in f32, such as
+    a maximum that is nearly a tie. Every library must then give the same gradients.
+    """
+    torch.set_num_threads(1)  # an idle pool would spin on the workers' time
     offsets = graph.offsets().astype(np.int64)
     degrees = np.diff(offsets)
-    chosen = _checked_nodes(degrees)
+    chosen = np.ones(len(degrees), np.bool_) if cotangents else _checked_nodes(degrees)
     is_checked = chosen[graph.dst] if workload.results_on_edges else chosen
     rows, positions = np.flatnonzero(is_checked), np.cumsum(is_checked) - 1
 
@@ -79,18 +40,39 @@ def expected(workload: Workload, width: int, graph: Graph, inputs: Sequence[Arra
     values = [np.zeros(shape, np.float32) for _ in range(workload.num_results)]
     if workload.name == "moments":
         values[-1][:] = np.sqrt(VARIANCE_EPSILON)  # the deviation of a node with no messages
+    gradients = [torch.zeros(array.shape, dtype=torch.float64) for array in inputs if cotangents]
 
     for nodes in _blocks_of_equal_degree(np.flatnonzero(chosen), degrees, width):
         edges = offsets[nodes, None] + np.arange(degrees[nodes[0]])
-        ids: dict[str, NDArray[Any]] = {"u": graph.src[edges], "v": nodes[:, None], "e": edges}
-        arguments = []
-        for operand, array in zip(workload.operands, inputs, strict=True):
-            parts = [array[ids[end]] for end in operand.read_at] or [array]
-            arguments += [part.astype(np.float64) for part in parts]
+        ids = {"u": graph.src[edges].astype(np.int64), "v": nodes[:, None], "e": edges}
+        reads = [
+            (number, ids.get(end))
+            for number, operand in enumerate(workload.operands)
+            for end in operand.read_at or [""]
+        ]
+        arguments = [
+            _exact(inputs[number] if at is None else inputs[number][at]) for number, at in reads
+        ]
         written = positions[edges if workload.results_on_edges else nodes]
-        for value, block in zip(values, _DEFINITIONS[workload.name](*arguments), strict=True):
-            value[written] = block
-    return Expected(rows, values)
+        blocks = DEFINITIONS[workload.name](*(x.requires_grad_(bool(gradients)) for x in arguments))
+        for value, block in zip(values, blocks, strict=True):
+            value[written] = block.detach().numpy()
+        if not gradients:
+            continue
+
+        for number, is_unstable in unstable_elements(workload.name, arguments).items():
+            cotangents[number][written] *= ~is_unstable.numpy()
+        parts = torch.autograd.grad(blocks, arguments, [_exact(c[written]) for c in cotangents])
+        for (number, at), part in zip(reads, parts, strict=True):
+            if at is None:
+                gradients[number] += part
+            else:
+                gradients[number].index_add_(0, torch.from_numpy(at.ravel()), part.flatten(0, 1))
+    return Expected(rows, values, [gradient.float().numpy() for gradient in gradients])
+
+
+def _exact(array: Array) -> Tensor:
+    return torch.from_numpy(array).double()
 
 
 def _checked_nodes(degrees: Rows) -> NDArray[np.bool_]:

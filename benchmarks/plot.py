@@ -1,4 +1,4 @@
-"""A run's results as a picture: one panel per thread count, one row per workload."""
+"""A run's results as a picture: a panel per kind of pass and thread count, one row per workload."""
 
 from pathlib import Path
 
@@ -6,30 +6,32 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from benchmarks.report import ordered, thread_label
+from benchmarks.graphs import TINY
+from benchmarks.report import thread_label
 from benchmarks.results import Results
-from benchmarks.roster import EDGEWISE, LIMIT
+from benchmarks.roster import LIMIT
 
 _MARKERS = "os^Dv<>P"
 
 
 def plot(results: Results, path: Path) -> None:
-    cases = ordered(results.cases)
+    cases = [case for case in results.ordered_cases() if case.graph != TINY]
+    if not cases:
+        path.unlink(missing_ok=True)
+        return
     has_peers = any(case.speedup() for case in cases)
-    thread_counts = sorted({case.threads for case in cases})
+    settings = sorted({(case.passes, case.threads) for case in cases})
     workloads = list(dict.fromkeys(case.workload for case in cases))
     graphs = list(dict.fromkeys(case.graph_label for case in cases))
     widths = sorted({case.width for case in cases})
 
-    figure = Figure(
-        (3 + 4.5 * len(thread_counts), 2.5 + 0.35 * len(workloads)), layout="constrained"
-    )
-    panels = figure.subplots(1, len(thread_counts), sharex=True, sharey=True, squeeze=False)[0]
+    figure = Figure((3 + 4.5 * len(settings), 2.5 + 0.35 * len(workloads)), layout="constrained")
+    panels = figure.subplots(1, len(settings), sharex=True, sharey=True, squeeze=False)[0]
     legend: dict[str, Artist] = {}
-    for panel, threads in zip(panels, thread_counts, strict=True):
+    for panel, (passes, threads) in zip(panels, settings, strict=True):
         for case in cases:
-            ratio = case.speedup() if has_peers else case.ratio(LIMIT, EDGEWISE)
-            if case.threads != threads or ratio is None:
+            ratio = case.speedup() if has_peers else case.ratio(LIMIT, case.subject)
+            if (case.passes, case.threads) != (passes, threads) or ratio is None:
                 continue
             graph = graphs.index(case.graph_label)
             (point,) = panel.plot(
@@ -46,7 +48,7 @@ def plot(results: Results, path: Path) -> None:
         panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
         panel.xaxis.set_minor_formatter(NullFormatter())
         panel.set_xlabel(f"speed relative to the {'best peer' if has_peers else 'limit'}")
-        panel.set_title(thread_label(threads))
+        panel.set_title(f"{passes}, {thread_label(threads)}")
         panel.grid(alpha=0.3)
     panels[0].set_yticks(range(len(workloads)), workloads)
     panels[0].set_ylim(len(workloads) - 0.5, -0.5)

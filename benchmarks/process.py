@@ -41,11 +41,12 @@ class Worker:
         """Returns at once, while the worker loads its library."""
         if not self.entry.python().exists():
             raise WorkerError("failed", f"there is no interpreter at {self.entry.python()}")
-        # A temporary folder of its own leaves Inductor nothing from an earlier run to reuse.
+        # A temporary folder of its own leaves the compilers nothing from an earlier run to reuse.
         scratch = tempfile.mkdtemp(dir=self._exchange.folder)
         settings = {
             "TMPDIR": scratch,
             "TORCHINDUCTOR_CACHE_DIR": scratch,
+            "EDGEWISE_CACHE": scratch,
             "DGLBACKEND": "pytorch",
             "LD_PRELOAD": str(build_library(HEAP_COUNTER, Path(scratch))),
         }

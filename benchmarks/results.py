@@ -6,8 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks import graphs
-from benchmarks.roster import DENSE, EDGEWISE, PEERS
-from benchmarks.workloads import WORKLOADS
+from benchmarks.roster import (
+    DENSE,
+    EDGEWISE,
+    EDGEWISE_BUILTIN,
+    EDGEWISE_IR,
+    EDGEWISE_UDF,
+    PEERS,
+    SPARSIFIER,
+    TWINS,
+)
+from benchmarks.workloads import FUSED, WORKLOADS
 
 OK, WOULD_NOT_FIT = "ok", "would not fit"
 
@@ -37,14 +46,30 @@ class Case:
     width: int
     graph: str
     threads: int
+    training: bool  # forward plus backward
     generated: bool
     # False when the contenders did not fit in memory together, and ran in groups.
     interleaved: bool = True
     measurements: dict[str, Measurement] = field(default_factory=dict)
 
     @property
-    def key(self) -> tuple[str, int, str, int]:
-        return self.workload, self.width, self.graph, self.threads
+    def key(self) -> tuple[str, int, str, int, bool]:
+        return self.workload, self.width, self.graph, self.threads, self.training
+
+    @property
+    def passes(self) -> str:
+        return "forward + backward" if self.training else "forward"
+
+    @property
+    def subject(self) -> str:
+        """The form of Edgewise that is compared with the peers."""
+        if self.training:
+            return EDGEWISE_UDF if self.family == FUSED else EDGEWISE_BUILTIN
+        return EDGEWISE_BUILTIN if self.graph == graphs.TINY else EDGEWISE_IR
+
+    @property
+    def has_twins(self) -> bool:
+        return all(name in self.measurements for name in TWINS)
 
     @property
     def family(self) -> str:
@@ -58,6 +83,11 @@ class Case:
     def title(self) -> str:
         return f"{self.workload}, {self.graph_label}, width {self.width}"
 
+    @property
+    def edgewise_failed(self) -> bool:
+        names = self.measurements.keys() & {*EDGEWISE, SPARSIFIER}
+        return any(self.measurements[name].is_fault for name in names)
+
     def median(self, name: str) -> float | None:
         return self.measurements[name].median if name in self.measurements else None
 
@@ -70,10 +100,25 @@ class Case:
         return above / below if above and below else None
 
     def speedup(self) -> float | None:
-        return self.ratio(self.best_peer(), EDGEWISE)
+        return self.ratio(self.best_peer(), self.subject)
 
     def is_mostly_dense(self) -> bool:
-        return (self.ratio(DENSE, EDGEWISE) or 0) > 0.5
+        return (self.ratio(DENSE, self.subject) or 0) > 0.5
+
+
+@dataclass
+class ModelRun:
+    """A few steps of training a GAT, in a process of its own."""
+
+    graph_label: str
+    num_edges: int
+    threads: int
+    failure: str = ""
+    peak_resident_bytes: int = 0
+    step_seconds: list[float] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+    largest_saved: str = ""  # its shape and dtype
+    largest_saved_bytes: int = 0
 
 
 @dataclass
@@ -82,9 +127,19 @@ class Results:
     versions: dict[str, str] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)
     cases: list[Case] = field(default_factory=list)
+    model: ModelRun | None = None
 
     def add(self, case: Case) -> None:
         self.cases = [other for other in self.cases if other.key != case.key] + [case]
+
+    def ordered_cases(self) -> list[Case]:
+        workloads, names = list(WORKLOADS), list(graphs.SIZES)
+        return sorted(
+            self.cases,
+            key=lambda c: (
+                (c.training, c.threads, workloads.index(c.workload), names.index(c.graph), c.width)
+            ),
+        )
 
     def save(self, path: Path) -> None:
         # An interrupted write must not spoil the file that a later run resumes from.
@@ -99,4 +154,6 @@ class Results:
             case["measurements"] = {
                 name: Measurement(**values) for name, values in case["measurements"].items()
             }
-        return Results(**fields | {"cases": [Case(**case) for case in fields["cases"]]})
+        cases = [Case(**case) for case in fields["cases"]]
+        model = fields["model"] and ModelRun(**fields["model"])
+        return Results(**fields | {"cases": cases, "model": model})

@@ -1,10 +1,8 @@
 """Goes through the selected cases, deciding who fits in memory and saving as it goes."""
 
-import itertools
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
@@ -12,26 +10,16 @@ from tqdm import tqdm
 from benchmarks import graphs, oracle
 from benchmarks.exchange import Exchange
 from benchmarks.graphs import Graph
+from benchmarks.plan import Plan, Problem
 from benchmarks.process import Worker, WorkerError
 from benchmarks.results import WOULD_NOT_FIT, Case, Measurement, Results
 from benchmarks.roster import EDGEWISE, ROSTER
-from benchmarks.timing import Budget, measure
-from benchmarks.workloads import WORKLOADS, Workload, inputs
+from benchmarks.timing import measure
+from benchmarks.workloads import WORKLOADS, cotangents, inputs
 
 # Estimates may fill this share of the cap. The rest is for the libraries, the converted graphs,
 # the exchanged files and fragmentation of the heaps.
 _USABLE_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class Plan:
-    workloads: Sequence[str]
-    widths: Sequence[int]
-    graphs: Sequence[str]
-    threads: Sequence[int]
-    contenders: Sequence[str]
-    budget: Budget
-    memory_cap: int
 
 
 def run(plan: Plan, results: Results, path: Path) -> None:
@@ -40,22 +28,24 @@ def run(plan: Plan, results: Results, path: Path) -> None:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgewise-bench-"))
         exchange = Exchange(Path(folder))
         workers = _start_workers(plan, exchange, results, path.parent / "logs", stack)
-        if EDGEWISE in results.unavailable:
-            raise SystemExit(f"Edgewise did not start: {results.unavailable[EDGEWISE]}")
+        for name in results.unavailable.keys() & EDGEWISE:
+            raise SystemExit(f"{name} did not start: {results.unavailable[name]}")
 
-        # Largest first: torch.compile tunes its code for the first sizes that it sees.
-        loaded = sorted(map(graphs.load, plan.graphs), key=lambda graph: -graph.num_edges)
-        for graph in loaded:
+        loaded = {name: graphs.load(name) for name in {problem.graph for problem in plan.problems}}
+        for graph in loaded.values():
             exchange.put_graph(graph)
 
-        problems = list(itertools.product(plan.workloads, plan.widths, loaded))
-        with tqdm(problems, unit="case", dynamic_ncols=True, smoothing=0) as progress:
-            for name, width, graph in progress:
-                progress.set_description(f"{name}, {graph.name}, width {width}")
-                entrants = [worker for worker in workers if name in worker.entry.workloads]
-                cases = [Case(name, width, graph.name, n, graph.generated) for n in plan.threads]
+        with tqdm(plan.problems, unit="case", dynamic_ncols=True, smoothing=0) as progress:
+            for problem in progress:
+                name, width, graph = problem.workload, problem.width, loaded[problem.graph]
+                entrants = [worker for worker in workers if worker.entry.name in problem.contenders]
+                cases = [
+                    Case(name, width, graph.name, threads, problem.training, graph.generated)
+                    for threads in plan.threads
+                ]
+                progress.set_description(f"{cases[0].title}, {cases[0].passes}")
                 if cases := [case for case in cases if not _is_done(case, entrants, results)]:
-                    _run_cases(cases, graph, entrants, plan, exchange)
+                    _run_cases(problem, cases, graph, entrants, plan, exchange)
                     for case in cases:
                         results.add(case)
                     results.save(path)
@@ -65,8 +55,8 @@ def _start_workers(
     plan: Plan, exchange: Exchange, results: Results, logs: Path, stack: ExitStack
 ) -> list[Worker]:
     logs.mkdir(parents=True, exist_ok=True)
-    entries = [ROSTER[name] for name in plan.contenders]
-    needed = [entry for entry in entries if entry.workloads.keys() & set(plan.workloads)]
+    names = {name for problem in plan.problems for name in problem.contenders}
+    needed = [entry for name, entry in ROSTER.items() if name in names]
     workers = [Worker(entry, exchange, plan.memory_cap, logs) for entry in needed]
     for worker in workers:
         stack.callback(worker.close)
@@ -86,17 +76,22 @@ def _is_done(case: Case, workers: Sequence[Worker], results: Results) -> bool:
     return any(
         (old.key, old.generated) == (case.key, case.generated)
         and all(worker.entry.name in old.measurements for worker in workers)
-        and not old.measurements[EDGEWISE].is_fault
+        and not old.edgewise_failed
         for old in results.cases
     )
 
 
 def _run_cases(
-    cases: Sequence[Case], graph: Graph, workers: Sequence[Worker], plan: Plan, exchange: Exchange
+    problem: Problem,
+    cases: Sequence[Case],
+    graph: Graph,
+    workers: Sequence[Worker],
+    plan: Plan,
+    exchange: Exchange,
 ) -> None:
     """Measures cases that differ only in their thread counts, and so share their data."""
-    workload, width = WORKLOADS[cases[0].workload], cases[0].width
-    needs = {worker: worker.entry.estimated_bytes(workload, width, graph) for worker in workers}
+    sizes = (WORKLOADS[problem.workload], problem.width, graph, problem.training)
+    needs = {worker: worker.entry.estimated_bytes(*sizes) for worker in workers}
     capacity = int(_USABLE_SHARE * plan.memory_cap)
     groups = _groups_that_fit(needs, capacity)
     fitting = {worker for group in groups for worker in group}
@@ -108,7 +103,7 @@ def _run_cases(
             )
 
     if groups:
-        _publish(workload, width, graph, exchange)
+        _publish(problem, graph, exchange)
     # After a small case the heaps keep their pages, which spares the next one its page faults.
     is_large = sum(needs.values()) > capacity / 3
     for group in groups:
@@ -135,6 +130,8 @@ def _groups_that_fit(needs: dict[Worker, int], capacity: int) -> list[list[Worke
     return groups
 
 
-def _publish(workload: Workload, width: int, graph: Graph, exchange: Exchange) -> None:
-    arrays = inputs(workload.name, width, graph.num_nodes, graph.num_edges)
-    exchange.put_case(arrays, oracle.expected(workload, width, graph, arrays))
+def _publish(problem: Problem, graph: Graph, exchange: Exchange) -> None:
+    sizes = (problem.workload, problem.width, graph.num_nodes, graph.num_edges)
+    data = inputs(*sizes), cotangents(*sizes) if problem.training else []
+    expected = oracle.expected(WORKLOADS[problem.workload], problem.width, graph, *data)
+    exchange.put_case(*data, expected)

@@ -1,6 +1,8 @@
 """Tables that read well in a terminal and are also Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+Sections = Iterator[tuple[str, str]]  # titles and bodies
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
@@ -18,6 +20,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: in
         "-" * (width - 1) + ("-" if i < text_columns else ":") for i, width in enumerate(widths)
     ]
     return "\n".join(map(line, [header, rule, *rows]))
+
+
+def filled_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int) -> str:
+    """A table without the columns of figures that no row fills."""
+    kept = [i for i in range(len(header)) if i < text_columns or any(row[i] for row in rows)]
+    return table([header[i] for i in kept], [[row[i] for i in kept] for row in rows], text_columns)
+
+
+def markdown(sections: Sections) -> str:
+    return "\n".join(f"### {title}\n\n{body}\n" for title, body in sections)
 
 
 def figure(value: float) -> str:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from benchmarks.graphs import TINY
 from benchmarks.process import Worker, WorkerError
 from benchmarks.results import OK, Case, Measurement
-from benchmarks.roster import PEERS
+from benchmarks.roster import DGL_UDF, PEERS, TWINS
 
 _MAX_SAMPLES = 101
 # A call this short depends on what is in the caches, and on whether its threads are awake.
@@ -19,6 +20,12 @@ _OUTCLASSED_FACTOR = 1.5
 # A generous price for a page fault, and the share of a sample that faults may then have taken.
 _FAULT_SECONDS, _FAULT_SHARE = 2e-6, 0.05
 _MAX_DISCARDED = 3
+# Beyond this much time in all, an outclassed peer gives no further sample.
+_OUTCLASSED_SECONDS = 3.0
+# Twins are compared to within a tenth, which takes more samples than a ratio of several times.
+_TWIN_SAMPLES_FACTOR = 3
+# One call on the tiny graph would mostly time the worker's waking up.
+_CALLS_IN_A_TINY_SAMPLE = 25
 
 
 @dataclass(frozen=True)
@@ -45,20 +52,25 @@ def measure(case: Case, workers: Sequence[Worker], budget: Budget) -> None:
             if reply["seconds"] > _FIRST_CALL_COUNTS_ABOVE_SECONDS and _is_free_of_faults(reply):
                 measurement.seconds.append(reply["seconds"])
 
+    calls = _calls_in_a_sample(case)
     while waiting := [worker for worker in workers if _needs_sample(case, worker, budget)]:
         for worker in waiting:
             measurement = case.measurements[worker.entry.name]
             with _recording_failure(measurement):
-                measurement.seconds.append(_sample(worker))
+                measurement.seconds.append(_sample(worker, calls) / calls)
 
 
-def _sample(worker: Worker) -> float:
-    reply = worker.ask("time", warm_up_below=_WARM_UP_BELOW_SECONDS)
+def _calls_in_a_sample(case: Case) -> int:
+    return _CALLS_IN_A_TINY_SAMPLE if case.graph == TINY else 1
+
+
+def _sample(worker: Worker, calls: int) -> float:
+    reply = worker.ask("time", calls=calls, warm_up_below=_WARM_UP_BELOW_SECONDS)
     # A heap can keep growing for a few calls, until its free blocks suit the call.
     for _ in range(_MAX_DISCARDED):
         if _is_free_of_faults(reply):
             break
-        reply = worker.ask("time", warm_up_below=0)
+        reply = worker.ask("time", calls=calls, warm_up_below=0)
     return float(reply["seconds"])
 
 
@@ -71,13 +83,14 @@ def _needs_sample(case: Case, worker: Worker, budget: Budget) -> bool:
     measurement = case.measurements[name]
     if measurement.status != OK:
         return False
+    count, spent = len(measurement.seconds), sum(measurement.seconds) * _calls_in_a_sample(case)
     best = case.best_peer()
-    outclassed = name in PEERS and best and (case.ratio(name, best) or 0) > _OUTCLASSED_FACTOR
-    count = len(measurement.seconds)
-    if outclassed:
-        return count < budget.min_samples_if_outclassed
-    has_time = count < _MAX_SAMPLES and sum(measurement.seconds) < budget.seconds
-    return count < budget.min_samples or has_time
+    is_slower = name in PEERS and best and (case.ratio(name, best) or 0) > _OUTCLASSED_FACTOR
+    if is_slower or name == DGL_UDF:
+        return count < budget.min_samples_if_outclassed and spent < _OUTCLASSED_SECONDS
+    is_twin = name in TWINS and case.has_twins
+    min_samples = budget.min_samples * (_TWIN_SAMPLES_FACTOR if is_twin else 1)
+    return count < min_samples or (count < _MAX_SAMPLES and spent < budget.seconds)
 
 
 @contextmanager

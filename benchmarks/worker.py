@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import memory
 from benchmarks.check import WrongResult, check
-from benchmarks.contenders.base import Call, Contender
+from benchmarks.contenders.base import Call, Contender, as_tuple
 from benchmarks.exchange import Exchange
 from benchmarks.roster import ROSTER, Entry
 from benchmarks.workloads import WORKLOADS
@@ -34,7 +34,8 @@ class Server:
         self._entry = entry
         self._exchange = exchange
         self._graphs: dict[str, tuple[Any, int, int]] = {}
-        self._inputs: list[Any] | None = None
+        self._data: list[list[Any]] | None = None  # the inputs and the cotangents
+        self._called_on: set[tuple[str, bool]] = set()
         self._call: Call | None = None
         module, name = entry.implementation.split(".")
         factory = getattr(importlib.import_module(f"benchmarks.contenders.{module}"), name)
@@ -53,39 +54,50 @@ class Server:
             with contender.setup("convert"):
                 self._graphs[graph] = (contender.convert(edges), edges.num_nodes, edges.num_edges)
         converted, num_nodes, num_edges = self._graphs[graph]
-        if self._inputs is None:
-            self._inputs = [contender.adopt(array) for array in self._exchange.inputs()]
-        self._call = contender.bind(definition, width, converted, self._inputs)
+        if self._data is None:
+            arrays = (self._exchange.inputs(), self._exchange.cotangents())
+            self._data = [[contender.adopt(array) for array in each] for each in arrays]
+        inputs, cotangents = self._data
+        self._call = (
+            contender.bind_training(definition, width, converted, inputs, cotangents)
+            if cotangents
+            else contender.bind(definition, width, converted, inputs)
+        )
+        contender.warm_up(self._call)
+        # A first call imports modules and builds formats, and the checked call may be a sample.
+        if (graph, bool(cotangents)) not in self._called_on:
+            self._called_on.add((graph, bool(cotangents)))
+            self._call()
 
         contender.drop_scratch()
-        (output, timing), peak_bytes = memory.peak_heap_bytes(self._timed_call)
+        (output, timing), peak_bytes = memory.peak_heap_bytes(self._timed_calls)
         error = None
         if self._entry.computes_workload:
-            results = output if isinstance(output, tuple) else (output,)
             shape = definition.result_shape(width, num_nodes, num_edges)
-            arrays = [np.asarray(result) for result in results]
-            error = check(definition, shape, arrays, self._exchange.expected())
+            outputs = [np.asarray(result) for result in as_tuple(output)]
+            error = check(definition, shape, outputs, self._exchange.expected())
         setup_seconds, contender.setup_seconds = contender.setup_seconds, {}
         return timing | {"peak_bytes": peak_bytes, "error": error, "setup_seconds": setup_seconds}
 
-    def time(self, warm_up_below: float) -> Reply:
-        """Times a call. One that turns out shorter than `warm_up_below` only warms the next up."""
-        timing = self._timed_call()[1]
-        return self._timed_call()[1] if timing["seconds"] < warm_up_below else timing
+    def time(self, calls: int, warm_up_below: float) -> Reply:
+        """Times calls in a row. If they take under `warm_up_below`, they only warm the next up."""
+        timing = self._timed_calls(calls)[1]
+        return self._timed_calls(calls)[1] if timing["seconds"] < warm_up_below else timing
 
     def release(self, return_pages: bool) -> Reply:
-        self._inputs = self._call = None
+        self._data = self._call = None
         self._contender.drop_scratch()
         if return_pages:
             memory.return_freed_pages()
         return {}
 
-    def _timed_call(self) -> tuple[Any, Reply]:
+    def _timed_calls(self, calls: int = 1) -> tuple[Any, Reply]:
         assert self._call is not None
         gc.disable()
         faults = _page_faults()
         start = perf_counter()
-        output = self._call()
+        for _ in range(calls):
+            output = self._call()
         timing = {"seconds": perf_counter() - start, "page_faults": _page_faults() - faults}
         gc.enable()
         return output, timing

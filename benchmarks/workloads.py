@@ -49,6 +49,7 @@ class Workload:
     # One for each result, relative to the larger of error_floor and the row's root mean square.
     tolerances: tuple[float, ...] = (5e-5,)
     error_floor: float = 1.0
+    gradient_tolerance: float = 2e-4
 
     @property
     def num_results(self) -> int:
@@ -105,7 +106,13 @@ WORKLOADS = {
             "edge_conv", FUSED, (_flat("x", "uv"), Operand("w", ("width", "double_width"), ""))
         ),
         # The deviation cancels in f32, and its root magnifies what is left near zero.
-        Workload("moments", FUSED, (_flat("x", "u"),), tolerances=(5e-5, 5e-5, 5e-5, 2e-3)),
+        Workload(
+            "moments",
+            FUSED,
+            (_flat("x", "u"),),
+            tolerances=(5e-5, 5e-5, 5e-5, 2e-3),
+            gradient_tolerance=2e-3,
+        ),
     )
 }
 
@@ -127,3 +134,10 @@ def inputs(name: str, width: int, num_nodes: int, num_edges: int, seed: int = 0)
             array /= math.sqrt(array.shape[-1])
         arrays.append(array)
     return arrays
+
+
+def cotangents(name: str, width: int, num_nodes: int, num_edges: int) -> list[Array]:
+    """What a backward pass starts from: a fixed dense array for each result."""
+    random, workload = np.random.default_rng(1), WORKLOADS[name]
+    shape = workload.result_shape(width, num_nodes, num_edges)
+    return [random.standard_normal(shape, np.float32) for _ in range(workload.num_results)]

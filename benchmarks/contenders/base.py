@@ -37,6 +37,20 @@ class Contender(ABC):
     def bind(self, workload: Workload, width: int, graph: Any, inputs: Sequence[Any]) -> Call:
         """The call to time, on the results of `convert` and `adopt`."""
 
+    def bind_training(
+        self,
+        workload: Workload,
+        width: int,
+        graph: Any,
+        inputs: Sequence[Any],
+        cotangents: Sequence[Any],
+    ) -> Call:
+        """A call that returns the results, and then the gradient of every input."""
+        raise NotImplementedError(f"{type(self).__name__} has no backward pass")
+
+    def warm_up(self, call: Call) -> None:  # noqa: B027 - most libraries compile nothing
+        """Does what only a first call does, for the call that was bound last."""
+
     def adopt(self, array: Array) -> Any:
         """A copy of an input, in the library's own type."""
         copy = aligned_empty(array.shape)
@@ -51,6 +65,10 @@ class Contender(ABC):
         start = time.perf_counter()
         yield
         self.setup_seconds[kind] = self.setup_seconds.get(kind, 0.0) + time.perf_counter() - start
+
+
+def as_tuple(output: Any) -> tuple[Any, ...]:
+    return output if isinstance(output, tuple) else (output,)
 
 
 def aligned_empty(shape: tuple[int, ...]) -> Array:

@@ -38,13 +38,13 @@ def _address(array: Any) -> c_void_p:
 
 
 class _OptimizedMatrix:
-    def __init__(self, mkl: ctypes.CDLL, pattern: Any, values: Array, width: int) -> None:
+    def __init__(self, mkl: ctypes.CDLL, csr: Any, width: int) -> None:
         self._mkl = mkl
-        self._borrowed = (pattern, values)
+        offsets, columns = (ids.astype(np.int32, copy=False) for ids in (csr.indptr, csr.indices))
+        self._borrowed = (offsets[:-1], offsets[1:], columns, csr.data)
         self._handle = c_void_p()
-        offsets = pattern.indptr
-        arrays = map(_address, (offsets[:-1], offsets[1:], pattern.indices, values))
-        self._call("s_create_csr", byref(self._handle), _INDEX_BASE_ZERO, *pattern.shape, *arrays)
+        arrays = map(_address, self._borrowed)
+        self._call("s_create_csr", byref(self._handle), _INDEX_BASE_ZERO, *csr.shape, *arrays)
         weakref.finalize(self, mkl.mkl_sparse_destroy, self._handle)
         self._call(
             "set_mm_hint",
@@ -94,9 +94,25 @@ class Mkl(Contender):
 
     def bind(self, workload: Workload, width: int, graph: Any, inputs: Sequence[Array]) -> Call:
         with self.setup("optimize"):
-            values = inputs[1] if workload.name == "u_mul_e_sum" else graph.data
-            if workload.name == "copy_u_mean":
-                degrees = np.diff(graph.indptr)
-                values = values / np.repeat(degrees, degrees).astype(np.float32)
-            matrix = _OptimizedMatrix(self._mkl, graph, values, width)
+            matrix = _OptimizedMatrix(self._mkl, _weighted(workload, graph, inputs), width)
         return lambda: matrix.multiply(inputs[0])
+
+    def bind_training(
+        self,
+        workload: Workload,
+        width: int,
+        graph: Any,
+        inputs: Sequence[Array],
+        cotangents: Sequence[Array],
+    ) -> Call:
+        forward = self.bind(workload, width, graph, inputs)
+        transpose = _OptimizedMatrix(self._mkl, _weighted(workload, graph, inputs).T.tocsr(), width)
+        return lambda: (forward(), transpose.multiply(cotangents[0]))
+
+
+def _weighted(workload: Workload, graph: Any, inputs: Sequence[Array]) -> Any:
+    values = inputs[1] if workload.name == "u_mul_e_sum" else graph.data
+    if workload.name == "copy_u_mean":
+        degrees = np.diff(graph.indptr)
+        values = values / np.repeat(degrees, degrees).astype(np.float32)
+    return scipy.sparse.csr_array((values, graph.indices, graph.indptr), graph.shape)

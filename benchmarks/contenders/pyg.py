@@ -37,11 +37,11 @@ class PygEager(TorchContender):
 
 
 class PygCompiled(PygEager):
-    """Compiles for each workload, width and thread count, with dynamic node and edge counts."""
+    """Compiles for each workload, width, mode and thread count, with dynamic graph sizes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._function: tuple[str, int] | None = None
+        self._function: tuple[str, int, bool] | None = None
         self._thread_counts: set[int] = set()
         self._layer: Callable[..., Any]
 
@@ -52,8 +52,9 @@ class PygCompiled(PygEager):
             # Inductor probes the C++ compiler and precompiles a header once, for all functions.
             with self.setup("start"):
                 torch.compile(lambda x: x.cos() + x)(torch.ones(1024))
-        if self._function != (workload.name, width):
-            self._function = (workload.name, width)
+        function = (workload.name, width, inputs[0].requires_grad)
+        if self._function != function:
+            self._function = function
             self._thread_counts.clear()
             _forget_compiled_code()
             self._layer = torch.compile(LAYERS[workload.name]().eval(), fullgraph=True)
@@ -63,8 +64,9 @@ class PygCompiled(PygEager):
         for operand, tensor in zip(workload.operands, inputs, strict=True):
             if operand.read_at:
                 torch._dynamo.mark_dynamic(tensor, 0)
-        call = partial(self._layer, edge_index, DynamicInt(nodes), *inputs)
+        return partial(self._layer, edge_index, DynamicInt(nodes), *inputs)
 
+    def warm_up(self, call: Call) -> None:
         # Inductor writes the thread count into its code, and Dynamo compiles again for a new one.
         if torch.get_num_threads() not in self._thread_counts:
             kind = "recompile" if self._thread_counts else "compile"
@@ -72,7 +74,6 @@ class PygCompiled(PygEager):
             before = _seconds_compiling()
             call()
             self.setup_seconds[kind] = _seconds_compiling() - before
-        return call
 
 
 def _forget_compiled_code() -> None:

@@ -1,15 +1,29 @@
 """What the contenders that work on PyTorch tensors share."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 
-from benchmarks.contenders.base import Contender
-from benchmarks.workloads import VARIANCE_EPSILON, Array
+from benchmarks.contenders.base import Call, Contender, as_tuple
+from benchmarks.workloads import VARIANCE_EPSILON, Array, Workload
 
 
 class TorchContender(Contender):
     def __init__(self) -> None:
         super().__init__()
         torch.set_grad_enabled(False)
+
+    def bind_training(
+        self,
+        workload: Workload,
+        width: int,
+        graph: Any,
+        inputs: Sequence[torch.Tensor],
+        cotangents: Sequence[torch.Tensor],
+    ) -> Call:
+        leaves = [tensor.requires_grad_() for tensor in inputs]
+        return with_backward(self.bind(workload, width, graph, leaves), leaves, cotangents)
 
     def version(self) -> str:
         return f"PyTorch {torch.__version__}"
@@ -19,6 +33,18 @@ class TorchContender(Contender):
 
     def adopt(self, array: Array) -> torch.Tensor:
         return torch.tensor(array)
+
+
+def with_backward(
+    forward: Call, leaves: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]
+) -> Call:
+    def call() -> tuple[torch.Tensor, ...]:
+        with torch.enable_grad():
+            results = as_tuple(forward())
+        gradients = torch.autograd.grad(results, leaves, cotangents)
+        return *(result.detach() for result in results), *gradients
+
+    return call
 
 
 def deviation(variance: torch.Tensor) -> torch.Tensor:
