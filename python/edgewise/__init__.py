@@ -14,7 +14,7 @@ tensor([10.,  0., 11.])
 # PyTorch loads before the extension, so that the two share one pool of OpenMP threads.
 import torch as _torch  # noqa: F401
 
-from edgewise import base, dataloading, function, ir, ops, random, transforms, udf, utils
+from edgewise import base, data, dataloading, function, ir, ops, random, transforms, udf, utils
 from edgewise.base import ALL, EID, ETYPE, NID, NTYPE
 from edgewise.batching import batch, unbatch
 from edgewise.convert import (
@@ -26,6 +26,7 @@ from edgewise.convert import (
     heterograph,
     to_networkx,
 )
+from edgewise.data.utils import load_graphs, save_graphs
 from edgewise.errors import DGLError, FallbackWarning
 from edgewise.generators import rand_bipartite, rand_graph
 from edgewise.graphs.dglgraph import DGLGraph
@@ -69,6 +70,8 @@ from edgewise.transforms import (
     to_simple,
 )
 
+__version__ = "0.1.0"
+
 DGLHeteroGraph = DGLGraph
 
 __all__ = [
@@ -97,6 +100,7 @@ __all__ = [
     "broadcast_edges",
     "broadcast_nodes",
     "create_block",
+    "data",
     "dataloading",
     "edge_subgraph",
     "explain",
@@ -109,6 +113,7 @@ __all__ = [
     "in_subgraph",
     "ir",
     "line_graph",
+    "load_graphs",
     "max_edges",
     "max_nodes",
     "mean_edges",
@@ -125,6 +130,7 @@ __all__ = [
     "remove_nodes",
     "remove_self_loop",
     "reverse",
+    "save_graphs",
     "seed",
     "softmax_edges",
     "softmax_nodes",

@@ -2,16 +2,20 @@
 
 import copy
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from edgewise import ir
+from edgewise.program import Program
 
 End = Literal["src", "dst"]
 Value = TypeVar("Value")
+
+LARGE_EDGE_COUNT = 2**22
+"""From here on, a second copy of the edges costs more than reading them back on demand."""
 
 
 class Structure:
@@ -32,7 +36,7 @@ class Structure:
         fits = self.num_edges + max(num_src, num_dst) <= torch.iinfo(torch.int32).max
         self.native_dtype = torch.int32 if fits else torch.int64
         with torch.inference_mode(False):
-            self._ends = {
+            self._ends: dict[End, Tensor] | None = {
                 "src": src.to(self.native_dtype, copy=True),
                 "dst": dst.to(self.native_dtype, copy=True),
             }
@@ -41,11 +45,22 @@ class Structure:
     @cached_property
     def native(self) -> ir.Graph:
         """The graph that compiled programs take. Its ids are of ``native_dtype``."""
-        return ir.Graph(self.end("src"), self.end("dst"), self.num_src, self.num_dst)
+        native = ir.Graph(self.end("src"), self.end("dst"), self.num_src, self.num_dst)
+        if self.num_edges >= LARGE_EDGE_COUNT:
+            # The native graph has its own copy, and training needs only the degrees of ours.
+            self.degrees("src")
+            self.degrees("dst")
+            self._ends = None
+        return native
 
     def end(self, end: End) -> Tensor:
         """That end of every edge, in ``native_dtype``. It is shared: do not change it."""
-        return self._ends[end]
+        ends = self._ends
+        if ends is None:
+            with torch.inference_mode(False):
+                src, dst = _edge_reader(self.native_dtype)(self.native)
+            ends = self._ends = {"src": src, "dst": dst}
+        return ends[end]
 
     def edges(self) -> tuple[Tensor, Tensor]:
         """The sources and the destinations, by edge id, as new tensors of ``idtype``."""
@@ -81,3 +96,20 @@ class Structure:
     def has_zero_in_degree(self) -> bool:
         """Whether some destination has no edge."""
         return not bool(self.degrees("dst").all())
+
+
+@cache
+def _edge_reader(dtype: torch.dtype) -> Program:
+    """Gives a native graph's sources and destinations."""
+    element = f"i{torch.iinfo(dtype).bits}"
+    graph, ids = f"!graph.graph<{element}>", f"tensor<?x{element}>"
+    cast_op = "arith.trunci" if dtype == torch.int32 else "tensor.cast"
+    text = f"""
+        func.func @edges(%g: {graph}) -> ({ids}, {ids}) {{
+          %wide_src = graph.edges %g[src] : {graph}
+          %wide_dst = graph.edges %g[dst] : {graph}
+          %src = {cast_op} %wide_src : tensor<?xi64> to {ids}
+          %dst = {cast_op} %wide_dst : tensor<?xi64> to {ids}
+          return %src, %dst : {ids}, {ids}
+        }}"""
+    return Program(text, "edges")
