@@ -1,7 +1,7 @@
 """What one message passing call works on."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -44,7 +44,9 @@ class Call:
     selection: Selection | None = None
     # The ids that a user sees, where the structure holds a part of their graph.
     edge_ids: Tensor | None = None
-    closures: list[Sequence[Tensor]] = field(default_factory=list)
+    closures: list[Sequence[Any]] = field(default_factory=list)
+    # For each function, the values that PyTorch has computed ahead of the kernel.
+    hoisted: dict[int, dict[Hashable, Any]] = field(default_factory=dict)
 
 
 class MissingField(DGLError, KeyError):

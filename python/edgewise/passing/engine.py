@@ -134,7 +134,7 @@ def _compiled(
     keeps_reduced: bool = False,
 ) -> Outcome:
     """The call's results from one program, or why there is none."""
-    call.closures = []
+    call.closures, call.hoisted = [], {}
     frames: Frames = dict(call.fields)
     found = _stages(call, "message", messages, frames)
     if isinstance(found, NotCompilable):

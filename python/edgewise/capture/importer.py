@@ -1,0 +1,218 @@
+"""Writes an ATen graph as the body of a region."""
+
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol
+
+import sympy
+import torch
+from torch import Tensor, fx
+
+from edgewise.capture import numbers
+from edgewise.capture.arrays import Array, Axes, Axis, Emitter, Extent, compute_dtype, spans
+from edgewise.capture.aten import AtenGraph, origin_of
+from edgewise.capture.builder import Builder, Location, NotCompilable, Type, Value
+from edgewise.capture.hoisting import Evaluation, Hoisting
+from edgewise.capture.rules import RULES
+
+Computation = Callable[[Evaluation], Any]
+_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
+
+
+class Region(Protocol):
+    """Where the ops go, and where their inputs come from.
+
+    A table is the set of rows, such as the sources, that some inputs are gathered from.
+    """
+
+    builder: Builder
+    # The table that the region runs over, if an input can be added to it.
+    own_table: Hashable | None
+
+    def input(self, key: Hashable) -> Value:
+        """This row, or mailbox, of an input of the trace."""
+
+    def table_of(self, key: Hashable) -> Hashable | None:
+        """The table that an input is gathered from. None if it exists only inside the kernel."""
+
+    def computed(
+        self, key: Hashable, table: Hashable | None, type: Type, how: Computation
+    ) -> Value:
+        """What PyTorch computes before the kernel: a row for each of a table's, or one for all."""
+
+    def mailbox(self) -> Value:
+        """Any mailbox."""
+
+    def random(self, per_message: bool) -> tuple[Value, int, Value]:
+        """The seed, a new stream and the id for a ``graph.random``."""
+
+
+class Importer(Emitter):
+    """The state that rules work with. ``node`` is the ATen op being imported."""
+
+    def __init__(self, graph: AtenGraph, region: Region, location: Location) -> None:
+        super().__init__(region.builder, region.mailbox)
+        self.graph = graph
+        self.region = region
+        self.hoisting = Hoisting(graph, region.table_of)
+        self.node = graph.module.graph.output_node()
+        self._location = location
+        self._values: dict[fx.Node, Any] = {}
+        self.symbols: dict[sympy.Symbol, Callable[[], Array]] = {graph.degree: self.degree}
+
+    def run(self) -> dict[Hashable, Value]:
+        """The graph's results, for one row. Raises ``NotCompilable``."""
+        for node in self.graph.module.graph.nodes:
+            if node.op == "call_function" and _has_effect(node):
+                name, location = origin_of(node)
+                self._import_all()
+                raise NotCompilable(f"{name} changes or checks a tensor outside", location)
+        return self._import_all()
+
+    def _import_all(self) -> dict[Hashable, Value]:
+        for node in self.graph.module.graph.nodes:
+            if node.op != "output":
+                self._values[node] = self._try_import(node)
+        return {key: self._result(key, node) for key, node in self.graph.outputs.items()}
+
+    def _result(self, key: Hashable, node: fx.Node) -> Value:
+        array, example = self.value_of(node), node.meta["val"]
+        if array.axes[:1] != self.axes_of([self.graph.rows]) or spans(array.axes, "degree"):
+            raise NotCompilable(f"the result {key!r} lacks one row of a fixed shape for each")
+        value = self.cast(array, example.dtype).value
+        return self.builder.reshape(value, [axis.size for axis in array.axes[1:]])
+
+    def value_of(self, node: fx.Node) -> Any:
+        """What an earlier node gave. Raises the reason if it could not be imported."""
+        value = self._values[node]
+        if isinstance(value, NotCompilable):
+            raise value
+        return value
+
+    def _try_import(self, node: fx.Node) -> Any:
+        """A failure is kept as the node's value, as PyTorch may yet compute a user of it."""
+        self.node = node
+        name, location = origin_of(node)
+        self.builder.location = location or self._location
+        try:
+            return self._import(node)
+        except NotCompilable as failure:
+            if failure.location is None and node.op == "call_function":
+                reason = f"{name} is not compiled: {failure.reason}"
+                failure = NotCompilable(reason, self.builder.location)
+            try:
+                if self.hoisting.is_uniform(node) and isinstance(node.meta.get("val"), Tensor):
+                    return self.hoisted(node, None)
+            except NotCompilable:
+                pass
+            return failure.with_traceback(None)
+
+    def _import(self, node: fx.Node) -> Any:
+        example = node.meta.get("val")
+        if isinstance(example, _NUMBERS):
+            return numbers.define(self, node)
+        if node in self.graph.inputs:
+            if not node.users:
+                return None
+            return self._array(
+                self.region.input(self.graph.inputs[node]), self.axes_of(example.shape)
+            )
+        if node.op != "call_function":
+            has_rows = isinstance(example, Tensor) and self.hoisting.has_own_rows(node)
+            if not node.users or not isinstance(example, Tensor):
+                raise NotCompilable(f"{node.name} is not a tensor")
+            if has_rows and self.region.own_table is None:
+                raise NotCompilable("a tensor from outside would need one row for each node")
+            return self.hoisted(node, self.region.own_table if has_rows else None)
+        if node.target is operator.getitem:
+            return self.value_of(node.args[0])[node.args[1]]  # type: ignore[arg-type]
+        if node.target not in RULES:
+            for operand in node.all_input_nodes:
+                self.value_of(operand)
+            raise NotCompilable(f"there is no rule for {node.target}")
+        rule = RULES[node.target]
+        if rule.takes_nodes:
+            result = rule.function(self, *node.args, **node.kwargs)
+        else:
+            arguments, keywords = fx.node.map_arg((node.args, node.kwargs), self.value_of)
+            result = rule.function(self, *arguments, **keywords)
+        if isinstance(result, Array):
+            self._check(result, example)
+        return result
+
+    def _check(self, result: Array, example: Tensor) -> None:
+        """A rule that disagrees with PyTorch on the type must not give a wrong number."""
+
+        def outline(axes: Axes) -> list[tuple[int, set[Extent]]]:
+            return [(axis.size, {name for name, _ in axis.extents}) for axis in axes]
+
+        expected = outline(self.axes_of(example.shape)), compute_dtype(example.dtype)
+        if (outline(result.axes), result.dtype) != expected or not example.is_cpu:
+            raise NotCompilable(f"it gives {example.dtype} of shape {tuple(example.shape)}")
+
+    def _array(self, value: Value, axes: Axes) -> Array:
+        array = self.with_axes(Array(value, axes), axes)
+        return self.cast(array, compute_dtype(array.dtype))
+
+    def hoisted(
+        self, node: fx.Node, table: Hashable | None, how: Computation | None = None
+    ) -> Array:
+        """Leave a node to PyTorch: once for all rows, or for each row of a table."""
+        example = node.meta["val"]
+        axes = self.axes_of(example.shape)
+        row = axes if table is None else axes[1:]
+        if (
+            any(axis.extents for axis in row)
+            or not example.is_cpu
+            or example.layout != torch.strided
+        ):
+            raise NotCompilable("a tensor from outside is not a dense one on the CPU")
+        type = Type(tuple(axis.size for axis in row), example.dtype)
+        str(type)
+        how = how or self.hoisting.computation(node, table)
+        return self._array(self.region.computed(node, table, type, how), axes)
+
+    def axes_of(self, sizes: Any) -> Axes:
+        """The axes of a shape. In a merged one, the rows vary most slowly, and then the degree."""
+        extents: dict[sympy.Symbol, Extent] = {self.graph.rows: "rows", self.graph.degree: "degree"}
+        axes = []
+        for size in sizes:
+            expression = sympy.sympify(size.node.expr if isinstance(size, torch.SymInt) else size)
+            count, factors = expression.as_coeff_mul()
+            if any(factor.is_Pow for factor in factors):
+                raise NotCompilable("it pairs each row or message with every other")
+            if not set(factors) <= extents.keys() or not count.is_Integer:
+                raise NotCompilable("a size depends on the data, or on the mailbox's length")
+            held = tuple((name, 1) for symbol, name in extents.items() if symbol in factors)
+            axes.append(Axis(int(count), held))
+        return tuple(axes)
+
+    @property
+    def example(self) -> Any:
+        """The fake result of the current op."""
+        return self.node.meta["val"]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The dtype that the current op's result is held in."""
+        return compute_dtype(self.example.dtype)
+
+    def operand(self, value: Any, dtype: torch.dtype | None = None) -> Array:
+        """An array, a number or a symbolic number as an array, by default of the result's dtype."""
+        dtype = dtype or self.dtype
+        if isinstance(value, int | float):
+            return self.full(value, (), dtype)
+        if not isinstance(value, Array | torch.SymInt | torch.SymFloat | torch.SymBool):
+            raise NotCompilable(f"it has the operand {value!r}")
+        array = value if isinstance(value, Array) else numbers.to_array(self, value.node.expr)
+        return self.cast(array, dtype)
+
+
+def _has_effect(node: fx.Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return schema is not None and (schema.is_mutable or not schema.returns) and not _is_hint(node)
+
+
+def _is_hint(node: fx.Node) -> bool:
+    aten = torch.ops.aten
+    return node.target in (aten._assert_tensor_metadata.default, aten._assert_scalar.default)

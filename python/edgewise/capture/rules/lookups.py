@@ -1,0 +1,155 @@
+"""Rules for reading a tensor at computed indices.
+
+A kernel picks an element by a mask, so it reads the whole axis and cannot raise. So PyTorch checks
+the indices first, and also does the lookups that are better done for each node, or in a long table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import fx
+
+from edgewise.capture.arrays import ROWS, UNIT, Array, Axis, require_static
+from edgewise.capture.builder import NotCompilable, Type
+from edgewise.capture.hoisting import Evaluation
+from edgewise.capture.rules.layout import pick, replaced
+from edgewise.capture.rules.table import aten, rule
+
+if TYPE_CHECKING:
+    from edgewise.capture.importer import Importer
+
+# A mask over more rows costs more than storing the row that it picks.
+_MAX_MASKED_ROWS = 16
+
+
+def _out_of_range(b: Importer) -> NotCompilable:
+    """Only running the function tells whether an edge reads the row that has the index."""
+    return NotCompilable("an index is out of range on a row that is not read", b.builder.location)
+
+
+def _valid_index(b: Importer, node: fx.Node, axis: Axis, wraps: bool) -> Array:
+    """The node's value, as indices from 0 that are known to be in range."""
+    index: Array = b.value_of(node)
+    if index.indexes == axis:
+        return index
+    size, table = require_static(axis), b.hoisting.only_table(node)
+    if index.dtype not in (torch.int32, torch.int64):
+        raise NotCompilable("the size of its result depends on the data")
+    if table is None and not b.hoisting.is_uniform(node):
+        raise NotCompilable("its index cannot be checked before the kernel runs")
+    compute, failure = b.hoisting.computation(node, table), _out_of_range(b)
+
+    def check(call: Evaluation) -> int:
+        indices = compute(call)
+        if indices.numel():
+            low, high = torch.aminmax(indices)
+            if low < -size * wraps or high >= size:
+                raise failure
+        return 0
+
+    b.region.computed((b.node, node), None, Type((), torch.int64), check)
+    index, zero = b.cast(index, torch.int64), b.operand(0, torch.int64)
+    wrapped = b.map("arith.addi", index, b.operand(size, torch.int64))
+    return b.where(b.compare("lt", index, zero), wrapped, index) if wraps else index
+
+
+def _hoisted_lookup(b: Importer, table: Hashable) -> Array:
+    compute, failure = b.hoisting.computation(b.node, table), _out_of_range(b)
+
+    def look_up(call: Evaluation) -> Any:
+        try:
+            return compute(call)
+        except IndexError:
+            raise failure from None
+
+    if b.axes_of(b.example.shape)[:1] != (ROWS,):
+        raise NotCompilable("its result does not start with the rows")
+    return b.hoisted(b.node, table, look_up)
+
+
+def _look_up(
+    b: Importer, source: fx.Node, dim: int, index: fx.Node, wraps: bool, can_mask: bool = True
+) -> Array:
+    table, length = b.hoisting.only_table(b.node), source.meta["val"].shape[dim]
+    if table is not None and b.hoisting.is_uniform(source):
+        is_short = isinstance(length, int) and length <= _MAX_MASKED_ROWS
+        if not (can_mask and is_short and table == b.region.own_table):
+            b.value_of(index)  # Importing it has shown that it treats each row alone.
+            return _hoisted_lookup(b, table)
+    if not can_mask or b.hoisting.is_uniform(b.node):
+        raise NotCompilable("its gradient is a special one")
+    x: Array = b.value_of(source)
+    dim %= len(x.axes)
+    indices = _valid_index(b, index, x.axes[dim], wraps)
+    count = len(indices.axes)
+    x = x._replace(axes=(*x.axes[:dim], *(UNIT,) * count, *x.axes[dim:]))
+    trailing = (UNIT,) * (len(x.axes) - dim - count)
+    picked = pick(b, x, dim + count, indices._replace(axes=indices.axes + trailing))
+    return picked._replace(axes=replaced(picked.axes, dim + count))
+
+
+@rule("embedding", takes_nodes=True)
+def _embedding(
+    b: Importer,
+    weight: fx.Node,
+    index: fx.Node,
+    padding_index: int = -1,
+    scales_by_frequency: bool = False,
+    sparse: bool = False,
+) -> Array:
+    if scales_by_frequency:
+        require_static(ROWS)
+    return _look_up(b, weight, 0, index, False, can_mask=padding_index < 0 and not sparse)
+
+
+@rule("index_select", takes_nodes=True)
+def _index_select(b: Importer, source: fx.Node, dim: int, index: fx.Node) -> Array:
+    return _look_up(b, source, dim, index, False)
+
+
+def _counts_rows(b: Importer, node: fx.Node | None) -> bool:
+    """Whether the node is ``arange(rows)``."""
+    return (
+        node is not None
+        and node.target is aten.arange.start_step
+        and str((node.args[0], *node.args[2:])) in ("(0,)", "(0, 1)")
+        and b.axes_of(node.meta["val"].shape) == (ROWS,)
+    )
+
+
+@rule("index.Tensor", takes_nodes=True)
+def _index(b: Importer, source: fx.Node, indices: Sequence[fx.Node | None]) -> Array:
+    given = [(dim, index) for dim, index in enumerate(indices) if index is not None]
+    if len(given) == 1:
+        return _look_up(b, source, *given[0], True)
+    if [dim for dim, _ in given] == [0, 1] and _counts_rows(b, indices[0]):
+        # x[arange(len(x)), index] takes one element from each row.
+        x: Array = b.value_of(source)
+        index = _valid_index(b, given[1][1], x.axes[1], True)
+        if x.axes[0] == ROWS and index.axes == (ROWS,):
+            picked = pick(b, x, 1, index._replace(axes=(ROWS, *(UNIT,) * (len(x.axes) - 1))))
+            return picked._replace(axes=replaced(picked.axes, 1))
+    table = b.hoisting.only_table(b.node)
+    if table is None or not b.hoisting.is_uniform(source):
+        raise NotCompilable("it indexes several axes at once")
+    for _, node in given:
+        b.value_of(node)
+    return _hoisted_lookup(b, table)
+
+
+@rule("gather", takes_nodes=True)
+def _gather(
+    b: Importer, source: fx.Node, dim: int, index: fx.Node, sparse_grad: bool = False
+) -> Array:
+    x: Array = b.value_of(source)
+    dim %= max(len(x.axes), 1)
+    if not x.axes or replaced(x.axes, dim) != replaced(b.value_of(index).axes, dim) or sparse_grad:
+        raise NotCompilable("its index has another shape than its source")
+    indices = _valid_index(b, index, x.axes[dim], False)
+    x = x._replace(axes=replaced(x.axes, dim, UNIT, x.axes[dim]))
+    indices = indices._replace(axes=replaced(indices.axes, dim, indices.axes[dim], UNIT))
+    picked = pick(b, x, dim + 1, indices)
+    return picked._replace(axes=replaced(picked.axes, dim + 1))

@@ -1,0 +1,134 @@
+"""The region that a traced user function stands for."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.capture.aten import AtenGraph
+from edgewise.capture.builder import Builder, Location, Type, Value
+from edgewise.capture.importer import Computation, Importer
+from edgewise.passing.call import Call, Phase
+from edgewise.passing.plan import OpWriter
+
+_ID = Type((), torch.int64)
+
+
+class CapturedStage:
+    """Raises ``NotCompilable`` if the graph cannot be imported.
+
+    An input's key is (role, field name), or ("id", whose). ``types`` has the type of its rows.
+    """
+
+    def __init__(
+        self, graph: AtenGraph, types: dict[Any, Type], phase: Phase, label: str, place: Location
+    ) -> None:
+        self.label = label
+        self._graph = graph
+        self._types = types
+        self._phase = phase
+        self._place = place
+        self.outputs = {name: value.type for name, value in self.emit(_Rehearsal()).items()}
+
+    def emit(self, op: Any) -> dict[str, Value]:
+        results = Importer(self._graph, _Region(op, self._phase, self._types), self._place).run()
+        op.builder.location = self._place
+        return results  # type: ignore[return-value]
+
+
+class _Rehearsal:
+    """Stands in for an ``OpWriter``, to learn a stage's result types before there is an op."""
+
+    position = 0
+
+    def __init__(self) -> None:
+        self.builder = Builder()
+
+    def argument(self, key: Hashable, type: Type, getter: object) -> Value:
+        return Value("%unused", type)
+
+    def rows(self, role: str, key: Hashable, type: Type, getter: object) -> Value:
+        return Value("%unused", type)
+
+    def field(self, role: str, name: str, type: Type) -> Value:
+        str(type)
+        return Value("%unused", type.with_rows() if role == "mailbox" else type)
+
+    def ids(self, kind: str) -> Value:
+        return self.field(kind, "", _ID)
+
+    def random_stream(self) -> tuple[Value, int]:
+        return Value("%unused", _ID), 0
+
+
+class _Region:
+    """What the importer asks for, in terms of the op. The tables are "src", "dst" and "edge"."""
+
+    def __init__(self, op: OpWriter, phase: Phase, types: dict[Any, Type]) -> None:
+        self.builder = op.builder
+        self.own_table: Hashable | None = "edge" if phase == "message" else None
+        self._op = op
+        self._phase = phase
+        self._types = types
+
+    def input(self, key: Any) -> Value:
+        role, name = key
+        type = self._types[key]
+        if role != "id":
+            return self._op.field(role, name, type)
+        ids = self._op.ids(name)
+        return (
+            ids if type == _ID else self.builder.op(f"arith.trunci {ids} : {_ID} to {type}", type)
+        )
+
+    def table_of(self, key: Any) -> Hashable | None:
+        role, name = key
+        if role == "id":
+            return "dst" if name == "node" else str(name)
+        return role if role in ("src", "dst", "edge") else None
+
+    def computed(self, key: Hashable, table: Any, type: Type, how: Computation) -> Value:
+        position = self._op.position
+
+        def getter(call: Call) -> Tensor:
+            return how(_Evaluation(call, position))  # type: ignore[no-any-return]
+
+        if table is None:
+            return self._op.argument((position, key), type, getter)
+        return self._op.rows(table, (position, key), type, getter)
+
+    def mailbox(self) -> Value:
+        return self._op.ids("mailbox")
+
+    def random(self, per_message: bool) -> tuple[Value, int, Value]:
+        if self._phase == "message":
+            return *self._op.random_stream(), self._op.ids("edge")
+        return *self._op.random_stream(), self._op.ids("mailbox" if per_message else "node")
+
+
+class _Evaluation:
+    __slots__ = ("_call", "_position", "closure")
+
+    def __init__(self, call: Call, position: int) -> None:
+        self._call = call
+        self._position = position
+        self.closure: Sequence[Any] = call.closures[position]
+
+    @property
+    def memo(self) -> dict[Hashable, Any]:
+        return self._call.hoisted.setdefault(self._position, {})
+
+    def count(self, table: Hashable) -> int:
+        structure = self._call.structure
+        if table == "edge":
+            return structure.num_edges
+        return structure.num_src if table == "src" else structure.num_dst
+
+    def whole(self, key: Any) -> Tensor:
+        call, (role, name) = self._call, key
+        if role != "id":
+            return call.fields[role][name]
+        if name == "edge" and call.edge_ids is not None:
+            return call.edge_ids.to(call.structure.idtype)
+        return torch.arange(self.count(name), dtype=call.structure.idtype)
