@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,13 +26,14 @@ def batch(graphs: Sequence[DGLGraph], ndata: Names = ALL, edata: Names = ALL) ->
     graphs = list(graphs)
     _check_alike(graphs)
     first = graphs[0]
-    edge_counts = torch.tensor([graph.structure.num_edges for graph in graphs])
+    edge_counts = [graph.structure.num_edges for graph in graphs]
 
     def joined(end: End) -> tuple[Tensor, int]:
-        counts = torch.tensor([graph.structure.num_nodes(end) for graph in graphs])
-        starts = (counts.cumsum(0) - counts).repeat_interleave(edge_counts)
-        ids = torch.cat([graph.structure.end(end) for graph in graphs])
-        return starts.add_(ids), sum(counts.tolist())
+        counts = [graph.structure.num_nodes(end) for graph in graphs]
+        # This runs at every training step, and NumPy repeats several times as fast as PyTorch.
+        ids = np.repeat(np.cumsum(counts) - counts, edge_counts)
+        ids += torch.cat([graph.structure.end(end) for graph in graphs]).numpy()
+        return torch.from_numpy(ids), sum(counts)
 
     (src, num_src), (dst, num_dst) = joined("src"), joined("dst")
     check_idtype(first.idtype, num_src, num_dst, len(src))

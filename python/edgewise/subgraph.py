@@ -35,7 +35,7 @@ def node_subgraph(
         raise DGLError("a block has no subgraphs by nodes")
     rows = _nodes_by_end(graph, nodes)
     for ids in rows.values():
-        values, counts = ids.unique(return_counts=True)
+        values, counts = torch.unique(ids, return_counts=True)
         if len(values) < len(ids):
             raise DGLError(
                 f"a subgraph's nodes must differ, got {int(values[counts > 1][0])} twice"
@@ -118,5 +118,5 @@ def _nodes_by_end(graph: Editing, nodes: Ids) -> dict[Part, Tensor]:
 
 def _first_appearances(ids: Tensor) -> Tensor:
     ascending, positions = ids.sort(stable=True)
-    counts = ascending.unique_consecutive(return_counts=True)[1]
+    counts = torch.unique_consecutive(ascending, return_counts=True)[1]
     return ids[positions[counts.cumsum(0) - counts].sort().values]

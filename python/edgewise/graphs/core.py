@@ -96,9 +96,8 @@ class GraphCore:
 
     def _write(self, part: Part, values: Mapping[str, Tensor], ids: Tensor | None = None) -> None:
         """Set whole fields, or their rows ``ids``: all of them or, after an error, none."""
-        count = self._count(part)
+        count, fields = self._count(part), self._fields[part]
         check_fields(values, count if ids is None else len(ids), _owner(part))
-        fields = self._fields[part]
         fields.update(values if ids is None else put_rows(fields, count, ids, values))
 
     def _segments(self, part: Part) -> Segments:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
+from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType, Part
 from edgewise.graphs.fields import append_rows, check_fields, take_rows
 from edgewise.graphs.ids import Ids, as_count, as_vector, check_idtype, id_limit, paired
@@ -75,8 +76,9 @@ class Editing(Queries):
             self._shrink({"edge": self._all_but("edge", removed).nonzero()[:, 0]}, store_ids)
 
     def remove_nodes(self, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> None:
-        """Remove nodes and their edges. The others keep their order, and a batch stays a batch.
+        """Remove nodes and their edges. A batch stays a batch.
 
+        The other nodes keep their order. As in DGL, the other edges are then ordered by source.
         ``store_ids`` puts the old ids in ``ndata[NID]`` and ``edata[EID]``.
         """
         part = self._node_part(ntype)
@@ -88,7 +90,8 @@ class Editing(Queries):
         for end in ends:
             edge_stays &= stays[self.structure.end("src" if end == "src" else "dst")]
         rows = dict.fromkeys(ends, stays.nonzero()[:, 0])
-        self._shrink({**rows, "edge": edge_stays.nonzero()[:, 0]}, store_ids)
+        by_source = adjacency.grouped_by(self.structure, "src")[1]
+        self._shrink({**rows, "edge": by_source[edge_stays[by_source]]}, store_ids)
 
     def _all_but(self, part: Part, ids: Tensor) -> Tensor:
         return torch.ones(self._count(part), dtype=torch.bool).index_fill_(0, ids.long(), False)

@@ -35,14 +35,14 @@ def check_rows(value: Tensor, count: int, what: str) -> None:
 
 def check_fields(fields: Mapping[str, Tensor], count: int, owner: str) -> None:
     """``check_rows`` for every field. ``owner`` is "node" or "edge"."""
-    if not isinstance(fields, Mapping):
+    if not isinstance(fields, dict) and not isinstance(fields, Mapping):  # The first is faster.
         raise DGLError(f"{owner} data must be a dict of tensors, got {type(fields).__name__}")
     for name, value in fields.items():
         check_rows(value, count, f"{owner} field {name!r}")
 
 
 def _check_same_scheme(name: str, old: Tensor, new: Tensor) -> None:
-    if scheme_of(old) != scheme_of(new):
+    if old.dtype != new.dtype or old.shape[1:] != new.shape[1:]:
         raise DGLError(f"field {name!r} has rows of {scheme_of(old)}, got {scheme_of(new)}")
 
 

@@ -23,7 +23,7 @@ class Segments:
         return torch.repeat_interleave(self.lengths)
 
     def keeping(self, rows: Tensor) -> "Segments":
-        """The segments that remain when only these ascending rows do."""
+        """The segments that remain when only these rows do."""
         lengths = self.owners()[rows].bincount(minlength=len(self.lengths))
         return Segments(lengths, len(rows), "the remaining lengths")
 

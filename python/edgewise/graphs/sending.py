@@ -137,7 +137,7 @@ class Sending(Queries):
             apply,
             selection,
         )
-        self._write("dst", results)
+        fields["dst"].update(results)
 
 
 def _as_field(predicate: Callable[[Any], Tensor]) -> Callable[[Any], dict[str, Tensor]]:

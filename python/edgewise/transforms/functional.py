@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise.base import EID
 from edgewise.errors import DGLError
 from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType
@@ -31,6 +32,10 @@ def _with_edges(g: Graph, src: Tensor, dst: Tensor, copy_ndata: bool) -> Graph:
         graph.srcdata.update(g.srcdata)
         graph.dstdata.update(g.dstdata)
     return graph
+
+
+def _copy_edge_rows(g: Editing, ids: Tensor, into: Editing) -> None:
+    into.edata.update({**take_rows(g.edata, ids), EID: ids.long()})
 
 
 def add_nodes(
@@ -135,7 +140,8 @@ def add_reverse_edges(
 ) -> Graph:
     """The graph's edges and then their reverses; with ``exclude_self``, not those of self loops.
 
-    With ``copy_edata`` a reverse has its edge's rows. ``readonly`` has no effect.
+    With ``copy_edata`` a reverse has its edge's rows, and ``edata[EID]`` that edge's id.
+    ``readonly`` has no effect.
     """
     if not ignore_bipartite:
         require_homogeneous(g, "add_reverse_edges")
@@ -147,7 +153,7 @@ def add_reverse_edges(
         turned = ids[src != dst]
     graph = _with_edges(g, torch.cat([src, dst[turned]]), torch.cat([dst, src[turned]]), copy_ndata)
     if copy_edata:
-        graph.edata.update(take_rows(g.edata, torch.cat([ids, turned])))
+        _copy_edge_rows(g, torch.cat([ids, turned]), graph)
     return graph
 
 
@@ -162,20 +168,20 @@ def to_simple(
     """The graph with one edge for each connected pair, ordered by source, then destination.
 
     The edge field ``return_counts`` says how many edges were merged. With ``copy_edata`` a merged
-    edge has the rows of the lowest id, or their "sum" or "mean". With ``writeback_mapping`` the
-    result is the graph and each old edge's new id.
+    edge has the rows of the lowest id, which is kept in ``edata[EID]``, or their "sum" or "mean".
+    With ``writeback_mapping`` the result is the graph and each old edge's new id.
     """
     if g.is_block:
         raise DGLError("a block cannot be made simple")
     if aggregator not in ("arbitrary", "sum", "mean"):
         raise DGLError(f"aggregator must be 'arbitrary', 'sum' or 'mean', got {aggregator!r}")
     keys, order = adjacency.sorted_pairs(g.structure)
-    _, groups, counts = keys.unique_consecutive(return_inverse=True, return_counts=True)
+    _, groups, counts = torch.unique_consecutive(keys, return_inverse=True, return_counts=True)
     lowest = order[counts.cumsum(0) - counts]
     new_ids = torch.empty_like(groups).index_copy_(0, order.long(), groups)
     graph = _with_edges(g, *g.find_edges(lowest), copy_ndata)
     if copy_edata and aggregator == "arbitrary":
-        graph.edata.update(take_rows(g.edata, lowest))
+        _copy_edge_rows(g, lowest, graph)
     elif copy_edata:
         merging = Structure(torch.zeros_like(new_ids), new_ids, 1, len(counts), g.idtype)
         for name, value in g.edata.items():
