@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
+if(SKBUILD)
+  include(cmake/wheel/Toolchain.cmake)
+endif()
 project(Edgewise VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EDGEWISE_BUILD_COMPILER "Build the compiler and the tools, which need LLVM and MLIR 22" ON)
@@ -7,6 +10,12 @@ option(EDGEWISE_BUILD_TESTS "Build the tests and the examples" ON)
 set(EDGEWISE_SANITIZERS "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
 include(cmake/BuildSettings.cmake)
+if(SKBUILD)
+  include(cmake/wheel/Relocatable.cmake)
+  set(EDGEWISE_LIBRARY_TYPE STATIC)
+else()
+  set(EDGEWISE_LIBRARY_TYPE SHARED)
+endif()
 include(cmake/DLPack.cmake)
 
 add_subdirectory(runtime)

@@ -5,7 +5,7 @@ C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp
 
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
-        test-random test-runtime-alone test-sanitizers
+        test-random test-runtime-alone test-sanitizers test-wheel wheel
 
 build: setup
 	cmake --preset development --log-level=WARNING
@@ -20,6 +20,10 @@ demo: build
 bench bench-full: build
 	@scripts/setup-dgl.sh
 	$(PYTHON) -m benchmarks $(if $(filter bench-full,$@),--full) $(ARGS)
+
+wheel: setup
+	rm -f dist/edgewise-*.whl
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
 
 docs: build
 	cmake --build --preset development --target edgewise-docs
@@ -45,7 +49,10 @@ test-quick: build
 
 test: lint tidy test-quick
 
-test-full: test test-random test-runtime-alone test-sanitizers
+test-full: test test-random test-runtime-alone test-sanitizers test-wheel
+
+test-wheel: wheel
+	$(PYTHON) -m pytest -q test/wheel
 
 test-random: build
 	EDGEWISE_RANDOM_PROGRAMS=2000 EDGEWISE_SLOW=1 $(PYTEST)

@@ -1,4 +1,4 @@
-add_library(edgewise_runtime SHARED
+add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Call.cpp
   Context.cpp
   CpuFeatures.cpp
