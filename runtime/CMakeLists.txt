@@ -15,6 +15,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Status.cpp
   Tensor.cpp
   Threads.cpp
+  Totals.cpp
   Workspace.cpp)
 
 # PyTorch ships an OpenMP runtime with this soname, so a process gets one pool for both.

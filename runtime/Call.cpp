@@ -53,6 +53,8 @@ Call::~Call() {
 
 ew_buffer Call::bindArgument(const ew_argument &argument, int64_t index) {
   const ew_type_info &type = function.arguments[index];
+  if (type.kind == EW_KIND_UNUSED)
+    return {};
   Label label{"argument", index};
   if (!argument.tensor == !argument.graph)
     fail(EW_INVALID_ARGUMENT, label, ": expected either a tensor or a graph, got ",
@@ -90,7 +92,8 @@ void Call::bindResults(std::span<const ew_argument> arguments, std::span<const D
       requireDisjoint(results[index], {"result", index}, results[other], {"result", other});
     // An argument that is not dense has been copied, so writing over it does no harm.
     for (int64_t other = 0; other < std::ssize(arguments); ++other)
-      if (const DLTensor *tensor = arguments[other].tensor; tensor && isDense(*tensor))
+      if (const DLTensor *tensor = arguments[other].tensor;
+          function.arguments[other].kind == EW_KIND_TENSOR && isDense(*tensor))
         requireDisjoint(results[index], {"result", index}, *tensor, {"argument", other});
   }
   callersResults = results;

@@ -63,6 +63,18 @@ void launchKernel(ew_host *host, const ew_kernel *kernel, const ew_buffer *buffe
   });
 }
 
+void launchWithTotals(ew_host *host, const ew_kernel *kernel, const ew_buffer *buffers,
+                      const ew_graph *graph, int64_t count, int64_t numBuffers,
+                      const ew_total *list, int64_t numTotals) {
+  unlessFailed(host, [&](Call &call) {
+    Workspace &workspace = call.context.workspace;
+    int64_t work = graph ? graph->numEdges() + graph->numNodes(Destination) : count;
+    Totals totals({buffers, size_t(numBuffers)}, {list, size_t(numTotals)}, work, workspace);
+    launch(*kernel, buffers, graph, count, workspace, usableThreads(call.context.threads), &totals);
+    totals.finish();
+  });
+}
+
 void matmul(ew_host *host, int64_t bits, int64_t m, int64_t n, int64_t k, const void *a,
             const void *b, int64_t transposeB, void *c) {
   unlessFailed(
@@ -146,6 +158,7 @@ constinit const ew_host hostTable{.size = sizeof(ew_host),
                                   .graph_count = graphCount,
                                   .graph_array = graphArray,
                                   .graph_from_coo = graphFromCoo,
-                                  .derive_graph = deriveGraph};
+                                  .derive_graph = deriveGraph,
+                                  .launch_with_totals = launchWithTotals};
 
 } // namespace edgewise::runtime

@@ -14,8 +14,10 @@ constexpr int64_t workPerCutRow = 32;
 
 class Launch {
 public:
-  Launch(const ew_kernel &kernel, const ew_buffer *buffers, Workspace &workspace, int threads)
-      : kernel(kernel), buffers(buffers), workspace(workspace), threads(threads) {}
+  Launch(const ew_kernel &kernel, const ew_buffer *buffers, Workspace &workspace, int threads,
+         Totals *totals)
+      : kernel(kernel), sharedBuffers(buffers), workspace(workspace), threads(threads),
+        totals(totals) {}
 
   void overRows(int64_t count) {
     requirePositive(kernel.block_rows, "block_rows");
@@ -79,6 +81,21 @@ private:
     return scratch + privateBytes;
   }
 
+  /// Calls `body(thread, buffers, begin, end)` on runs that together cover [0, count).
+  template <typename Body>
+  void forRuns(int team, int64_t count, Body body) const {
+    if (!totals)
+      return parallelFor(team, count, [&](int thread, int64_t begin, int64_t end) {
+        body(thread, sharedBuffers, begin, end);
+      });
+    int64_t chunks = totals->numChunks();
+    parallelFor(team, chunks, [&](int thread, int64_t first, int64_t last) {
+      for (int64_t chunk = first; chunk < last; ++chunk)
+        body(thread, totals->buffersOf(chunk), count * chunk / chunks,
+             count * (chunk + 1) / chunks);
+    });
+  }
+
   ew_block blockFor(int thread) const {
     ew_block block{};
     block.row_capacity = kernel.block_rows;
@@ -90,31 +107,34 @@ private:
   void overRange(int64_t count, int64_t blockSize, int team, int64_t ew_block::*begin,
                  int64_t ew_block::*end) const {
     int64_t numBlocks = divideRoundingUp(count, blockSize);
-    parallelFor(team, numBlocks, [&](int thread, int64_t first, int64_t last) {
-      ew_block block = blockFor(thread);
-      for (int64_t index = first; index < last; ++index) {
-        block.*begin = index * blockSize;
-        block.*end = block.*begin + std::min(blockSize, count - block.*begin);
-        kernel.run(buffers, &block);
-      }
-    });
+    forRuns(team, numBlocks,
+            [&](int thread, const ew_buffer *buffers, int64_t first, int64_t last) {
+              ew_block block = blockFor(thread);
+              for (int64_t index = first; index < last; ++index) {
+                block.*begin = index * blockSize;
+                block.*end = block.*begin + std::min(blockSize, count - block.*begin);
+                kernel.run(buffers, &block);
+              }
+            });
   }
 
   void runWholeRows(const Partition &partition) const {
     // The loop counts rows and edges, not blocks, so that its runs are equal in work.
     int64_t rows = partition.rowsInBlocks, edges = partition.edgesInBlocks;
     const auto &blocks = partition.blocks;
-    parallelFor(threadsFor(rows, edges), rows + edges, [&](int thread, int64_t begin, int64_t end) {
-      ew_block block = blockFor(thread);
-      auto next = std::ranges::lower_bound(blocks, begin, {}, &Partition::Block::workBefore);
-      for (; next != blocks.end() && next->workBefore < end; ++next) {
-        block.row_begin = next->rowBegin;
-        block.row_end = next->rowEnd;
-        block.edge_begin = next->edgeBegin;
-        block.edge_end = next->edgeEnd;
-        kernel.run(buffers, &block);
-      }
-    });
+    forRuns(threadsFor(rows, edges), rows + edges,
+            [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
+              ew_block block = blockFor(thread);
+              auto next =
+                  std::ranges::lower_bound(blocks, begin, {}, &Partition::Block::workBefore);
+              for (; next != blocks.end() && next->workBefore < end; ++next) {
+                block.row_begin = next->rowBegin;
+                block.row_end = next->rowEnd;
+                block.edge_begin = next->edgeBegin;
+                block.edge_end = next->edgeEnd;
+                kernel.run(buffers, &block);
+              }
+            });
   }
 
   /// A cut row's state is its row scratch and then its partial records. The extra line for each
@@ -142,35 +162,39 @@ private:
 
   void runCutRows(const Partition &partition, int64_t phase, std::byte *states) const {
     int64_t count = std::ssize(partition.cutRows);
-    parallelFor(threadsFor(count * workPerCutRow, 0), count, [&](int, int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        ew_block block = cutRowBlock(partition, index, phase, states);
-        kernel.run(buffers, &block);
-      }
-    });
+    forRuns(threadsFor(count * workPerCutRow, 0), count,
+            [&](int, const ew_buffer *buffers, int64_t begin, int64_t end) {
+              for (int64_t index = begin; index < end; ++index) {
+                ew_block block = cutRowBlock(partition, index, phase, states);
+                kernel.run(buffers, &block);
+              }
+            });
   }
 
   void runSegments(const Partition &partition, int64_t phase, std::byte *states) const {
     int team = threadsFor(0, partition.edgesInSegments);
-    parallelFor(team, std::ssize(partition.segments), [&](int thread, int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        const Partition::Segment &segment = partition.segments[index];
-        int64_t record = index - partition.cutRows[segment.cutRow].firstSegment;
-        ew_block block = cutRowBlock(partition, segment.cutRow, phase, states);
-        block.edge_begin = segment.edgeBegin;
-        block.edge_end = segment.edgeEnd;
-        block.num_partials = 1;
-        block.edge_scratch = blockFor(thread).edge_scratch;
-        block.partials = static_cast<std::byte *>(block.partials) + record * kernel.partial_bytes;
-        kernel.run(buffers, &block);
-      }
-    });
+    forRuns(team, std::ssize(partition.segments),
+            [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
+              for (int64_t index = begin; index < end; ++index) {
+                const Partition::Segment &segment = partition.segments[index];
+                int64_t record = index - partition.cutRows[segment.cutRow].firstSegment;
+                ew_block block = cutRowBlock(partition, segment.cutRow, phase, states);
+                block.edge_begin = segment.edgeBegin;
+                block.edge_end = segment.edgeEnd;
+                block.num_partials = 1;
+                block.edge_scratch = blockFor(thread).edge_scratch;
+                block.partials =
+                    static_cast<std::byte *>(block.partials) + record * kernel.partial_bytes;
+                kernel.run(buffers, &block);
+              }
+            });
   }
 
   const ew_kernel &kernel;
-  const ew_buffer *buffers;
+  const ew_buffer *sharedBuffers;
   Workspace &workspace;
   int threads;
+  Totals *totals;
   std::byte *scratch = nullptr;
   int64_t rowScratchBytes = 0, threadBytes = 0;
 };
@@ -178,12 +202,12 @@ private:
 } // namespace
 
 void launch(const ew_kernel &kernel, const ew_buffer *buffers, const ew_graph *graph, int64_t count,
-            Workspace &workspace, int threads) {
-  Launch traversal(kernel, buffers, workspace, threads);
+            Workspace &workspace, int threads, Totals *totals) {
+  Launch traversal(kernel, buffers, workspace, threads, totals);
   switch (kernel.traversal) {
   case EW_TRAVERSE_ONCE: {
     ew_block block{};
-    return kernel.run(buffers, &block);
+    return kernel.run(totals ? totals->buffersOf(0) : buffers, &block);
   }
   case EW_TRAVERSE_ROWS:
     return traversal.overRows(count);

@@ -33,6 +33,8 @@ static bool isTensorType(const ew_type_info &type) {
 }
 
 static bool isArgumentType(const ew_type_info &type) {
+  if (type.kind == EW_KIND_UNUSED)
+    return true;
   return type.kind == EW_KIND_GRAPH ? type.dtype_bits == 32 || type.dtype_bits == 64
                                     : isTensorType(type);
 }

@@ -33,6 +33,12 @@ LogicalResult ReduceOp::verify() {
   return verifyCombiner(*this, getCombiner(), getType().getElementType());
 }
 
+LogicalResult TotalOp::verify() {
+  if (failed(verifyCombiner(*this, arith::AtomicRMWKind::addf, getType().getElementType())))
+    return failure();
+  return verifyResultTypes(*this, rowType(getInput().getType()));
+}
+
 LogicalResult SelectEdgesOp::verify() {
   return verifySelection(*this, getGraph(), getSelection(), getIds());
 }

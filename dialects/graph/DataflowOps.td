@@ -22,17 +22,37 @@ def Graph_ReduceOp : Graph_Op<"reduce", [Pure, AllTypesMatch<["input", "result"]
   let summary = "Combine the rows of each destination's in-edges";
   let description = [{
     The initial value is the combiner's identity, which is what a destination without in-edges
-    gets. Combiners are associative, so a long row may be reduced in parts.
+    gets. Combiners are associative, so a long row may be reduced in parts. Edges that tie for a
+    maximum or a minimum share its gradient evenly; with `first`, the lowest edge id takes it all.
 
     ```mlir
     %h = graph.reduce addf %g, %m : !graph.graph<i32>, tensor<?x4xf32>
     ```
   }];
-  let arguments = (ins AtomicRMWKindAttr:$combiner, Graph_GraphType:$graph, Graph_Rows:$input);
+  let arguments = (ins AtomicRMWKindAttr:$combiner, Graph_GraphType:$graph, Graph_Rows:$input,
+                       UnitAttr:$first);
   let results = (outs Graph_Rows:$result);
   let assemblyFormat = [{
-    $combiner $graph `,` $input attr-dict `:` qualified(type($graph)) `,` type($input)
+    $combiner (`first` $first^)? $graph `,` $input attr-dict `:` qualified(type($graph)) `,` type($input)
   }];
+  let hasVerifier = 1;
+}
+
+def Graph_TotalOp : Graph_Op<"total", [Pure]> {
+  let summary = "Sum all rows";
+  let description = [{
+    The adjoint of giving every node or edge the same value, so it is where a weight's gradient ends.
+    Rows are summed in an order that does not depend on the number of threads.
+
+    ```mlir
+    %s = graph.total %x : tensor<?x4xf32> -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graph_Rows:$input);
+  let results = (outs Graph_Row:$result);
+  let builders = [OpBuilder<(ins "::mlir::Value":$input),
+                            [{ build($_builder, $_state, rowType(input.getType()), input); }]>];
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;
 }
 

@@ -70,7 +70,13 @@ LogicalResult KernelOp::verifyRegions() {
     Type type = value.getType();
     if (!isRowType(type) && !value.getDefiningOp<SweepOp>())
       return emitOpError("needs to yield static tensors or its sweeps' mailboxes, got ") << type;
-    expected.push_back(getGraph() || getRows() ? rowsType(rowType(type)) : type);
+    if (isTotal(expected.size())) {
+      if (failed(verifyCombiner(*this, arith::AtomicRMWKind::addf, getElementTypeOrSelf(type))))
+        return failure();
+      expected.push_back(rowType(type));
+    } else {
+      expected.push_back(getGraph() || getRows() ? rowsType(rowType(type)) : type);
+    }
   }
   return verifyResultTypes(*this, expected);
 }
@@ -133,6 +139,9 @@ LogicalResult LaunchOp::verify() {
   if (getRows().size() != getNumResults())
     return emitOpError("needs a row count for each of its ")
            << getNumResults() << " outputs, got " << getRows().size();
+  for (int64_t index : getTotals().value_or(ArrayRef<int64_t>()))
+    if (index < 0 || index >= getNumResults() || !isRowType(getResult(index).getType()))
+      return emitOpError("needs its totals to be static outputs, got ") << index;
   Traversal traversal = getSchedule().getTraversal();
   bool hasGraph = getExtent() && isa<GraphType>(getExtent().getType());
   if (hasGraph != (traversal == Traversal::Csc) || !getExtent() != (traversal == Traversal::Once))

@@ -6,7 +6,7 @@ def Graph_KernelOp : Graph_Op<"kernel", [AttrSizedOperandSegments, RecursiveMemo
     The body runs for each destination of `graph`, or for each of `rows` rows, or once with
     neither. It loads rows of tensors, sweeps over the node's in-edges and computes on static tensors.
     A yielded static tensor is a row of its result. A yielded mailbox holds the rows of the node's
-    in-edges in an edge result.
+    in-edges in an edge result. A result declared without rows is the sum of all those rows.
 
     ```mlir
     %h = graph.kernel %g : !graph.graph<i32> {
@@ -25,6 +25,13 @@ def Graph_KernelOp : Graph_Op<"kernel", [AttrSizedOperandSegments, RecursiveMemo
     ($graph^ `:` qualified(type($graph)))? (`rows` `(` $rows^ `)`)? $body attr-dict `->` type($outputs)
   }];
   let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether result `index` is a sum over all rows or edges.
+    bool isTotal(unsigned index) {
+      return (getGraph() || getRows()) && index < getNumResults() &&
+             isRowType(getResult(index).getType());
+    }
+  }];
 }
 
 def Graph_SweepOp : Graph_Op<"sweep", [HasParent<"KernelOp">, RecursiveMemoryEffects]> {
@@ -136,6 +143,7 @@ def Graph_LaunchOp : Graph_Op<"launch", [AttrSizedOperandSegments, Pure]> {
     Allocates each output, with the given number of `rows`, and calls `callee` on memrefs of the
     inputs and outputs. A sparse input is passed as it is. Unless the schedule is `once`, the callee
     runs for each block of `extent`, a graph or a count, and then takes the fields of `ew_block`.
+    It adds to the outputs that `totals` lists, which start from 0.
 
     ```mlir
     %y = graph.launch @relu over(%n : index) ins(%x : tensor<?x4xf32>) rows(%n)
@@ -144,7 +152,8 @@ def Graph_LaunchOp : Graph_Op<"launch", [AttrSizedOperandSegments, Pure]> {
   }];
   let arguments = (ins FlatSymbolRefAttr:$callee, Graph_ScheduleAttr:$schedule,
                        Optional<AnyTypeOf<[Graph_GraphType, Index]>>:$extent,
-                       Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$rows);
+                       Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$rows,
+                       OptionalAttr<DenseI64ArrayAttr>:$totals);
   let results = (outs Variadic<AnyRankedTensor>:$outputs);
   let assemblyFormat = [{
     $callee (`over` `(` $extent^ `:` type($extent) `)`)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?

@@ -115,6 +115,13 @@ LogicalResult AggregateOp::verify() {
   return verifyResultTypes(*this, rowType(getMailbox().getType()));
 }
 
+LogicalResult RandomOp::verify() {
+  if (!(isRowsType(getId().getType()) ? isRowsType(getType()) : isRowType(getType())))
+    return emitOpError("needs a result with one static row for each id, got ")
+           << getType() << " for " << getId().getType();
+  return success();
+}
+
 LogicalResult EdgeSoftmaxOp::verify() {
   if (!isa<FloatType>(getType().getElementType()))
     return emitOpError("needs floating-point logits, got ") << getType();

@@ -152,7 +152,8 @@ def Graph_AggregateOp : Graph_Op<"aggregate", [Pure]> {
   let summary = "A builtin reducer over a mailbox";
   let description = [{
     The sum, mean, maximum, minimum or product along a mailbox's first axis. Half precision
-    accumulates in f32, and NaN propagates. Integers are signed, and have no mean.
+    accumulates in f32, and NaN propagates. Integers are signed, and have no mean. The gradient of a
+    maximum or a minimum goes to one message: on a tie, the one with the lowest edge id.
 
     ```mlir
     %r = graph.aggregate max %mailbox : tensor<?x4xf32> -> tensor<4xf32>
@@ -161,6 +162,37 @@ def Graph_AggregateOp : Graph_Op<"aggregate", [Pure]> {
   let arguments = (ins Graph_Reducer:$reducer, Graph_Rows:$mailbox);
   let results = (outs Graph_Row:$result);
   let assemblyFormat = "$reducer $mailbox attr-dict `:` type($mailbox) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_DetachOp : Graph_Op<"detach", [Pure, Elementwise, SameOperandsAndResultType]> {
+  let summary = "The same value, without a gradient";
+  let description = [{
+    Differentiation treats the result as a constant. It takes scalars and tensors alike.
+
+    ```mlir
+    %c = graph.detach %x : tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins FloatLike:$input);
+  let results = (outs FloatLike:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Graph_RandomOp : Graph_Op<"random", [Pure]> {
+  let summary = "Uniform random numbers that can be computed again";
+  let description = [{
+    Each element is a multiple of 2^-24 in [0, 1), and a function of `seed`, `stream`, `id` and its
+    place in the row alone. `id` is one edge's or node's id, or has a row for each of the result's.
+
+    ```mlir
+    %u = graph.random %seed, %edge stream 0 : tensor<i64> -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins Graph_Count:$seed, AnyTypeOf<[Graph_Count, Graph_Counts]>:$id,
+                       I64Attr:$stream);
+  let results = (outs RankedTensorOf<[F32, F64]>:$result);
+  let assemblyFormat = "$seed `,` $id `stream` $stream attr-dict `:` type($id) `->` type($result)";
   let hasVerifier = 1;
 }
 

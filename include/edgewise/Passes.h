@@ -6,6 +6,9 @@
 
 namespace edgewise {
 
+/// The name around the location of every op in a backward function.
+constexpr llvm::StringLiteral kBackwardLocation = "backward";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "edgewise/Passes.h.inc"

@@ -24,9 +24,33 @@ def GraphReorder : Pass<"graph-reorder", "::mlir::func::FuncOp"> {
     Splits a product over a concatenation or a sum of node values. Moves a product past a sum when
     it is on edges or widens the rows, and before one when it narrows them. Moves a divisor or a reduced
     factor that depends on the destination alone past a sum. Moves work on one end of an edge to the
-    nodes, except cheap work on sources, which costs less than storing its result.
+    nodes, except cheap work on sources, which costs less than storing its result. Recomputes an edge
+    value that the reversed graph reads.
   }];
   let options = [RemarksOption];
+  let dependentDialects = DenseDialects;
+}
+
+def GraphDifferentiate : Pass<"graph-differentiate", "::mlir::ModuleOp"> {
+  let summary = "Replace each function by its reverse-mode derivative";
+  let description = [{
+    With `split`, `@f` becomes `@f_forward`, which returns `@f`'s results and then the node values
+    worth saving, and `@f_backward`, which takes `@f`'s arguments, everything that `@f_forward`
+    returned and one cotangent for each result, and returns the gradients of `arguments`. Without it,
+    `@f` becomes `@f_gradient`, which takes the arguments and the cotangents, and which a second run
+    of this pass can differentiate. An argument that is not read gets the type `none`.
+
+    No edge value is saved. The gradient of a gather by source is a sum on the reversed graph, that of
+    a weight is a `graph.total`, and rows that no edge reads contribute nothing, even if they hold
+    infinities. Run --graph-reorder before and after.
+  }];
+  let options = [
+    ListOption<"arguments", "arguments", "int64_t",
+               "The arguments whose gradients to compute; by default all floating-point ones">,
+    ListOption<"results", "results", "int64_t",
+               "The results that have cotangents; by default all floating-point ones">,
+    Option<"split", "split", "bool", "true", "Make a forward and a backward function">,
+    RemarksOption];
   let dependentDialects = DenseDialects;
 }
 

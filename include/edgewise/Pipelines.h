@@ -9,12 +9,21 @@
 
 namespace edgewise {
 
+/// The options of one --graph-differentiate.
+struct Gradient {
+  llvm::SmallVector<int64_t> arguments, results;
+};
+
 struct PipelineOptions {
   ew_lowering lowering = EW_LOWERING_FUSED;
   /// By LLVM's name; empty for this machine's.
   std::string cpu;
   std::string symbol = EW_MODULE_SYMBOL;
   bool remarks = false;
+  /// Each differentiates what the one before made.
+  std::vector<Gradient> gradients = {};
+  /// Whether the last makes a forward and a backward function.
+  bool splitGradient = true;
 };
 
 /// The dialects that programs use and lowerings make.

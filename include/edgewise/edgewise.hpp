@@ -201,6 +201,11 @@ struct Argument : ew_argument {
   Argument(const Tensor &value) : Argument(static_cast<const DLTensor &>(value)) {}
 };
 
+/// As `ew_gradient`.
+struct GradientRequest {
+  std::vector<int64_t> arguments, results;
+};
+
 struct CompileOptions {
   ew_lowering lowering = EW_LOWERING_FUSED;
   /// The file name in diagnostics.
@@ -209,6 +214,11 @@ struct CompileOptions {
   std::string cpu = {};
   /// Gets each reordering and fusion decision.
   std::function<void(std::string_view remark)> onRemark = {};
+  /// As in `ew_compile_options`.
+  std::vector<GradientRequest> gradients = {};
+  bool splitGradient = false;
+  /// Empty for no cache.
+  std::filesystem::path cacheFolder = {};
 };
 
 /// Compiled functions, which any number of threads may call, each with its own context.
@@ -242,6 +252,14 @@ public:
     raw.source_name = options.sourceName.c_str();
     raw.cpu = options.cpu.empty() ? nullptr : options.cpu.c_str();
     raw.user = &listener;
+    std::vector<ew_gradient> gradients;
+    gradients.reserve(options.gradients.size());
+    for (const auto &[arguments, results] : options.gradients)
+      gradients.push_back({arguments.data(), arguments.size(), results.data(), results.size()});
+    raw.gradients = gradients.data();
+    raw.num_gradients = gradients.size();
+    raw.split_gradient = options.splitGradient;
+    raw.cache_folder = options.cacheFolder.empty() ? nullptr : options.cacheFolder.c_str();
     if (options.onRemark)
       raw.on_remark = [](void *user, const char *remark) {
         Listener &self = *static_cast<Listener *>(user);

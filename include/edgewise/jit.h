@@ -14,6 +14,14 @@ typedef enum ew_lowering {
   EW_LOWERING_SPARSIFIER /**< Weighted sums through upstream's sparsifier, the rest fused. */
 } ew_lowering;
 
+/** One reverse-mode derivative. An empty list stands for all floating-point ones. */
+typedef struct ew_gradient {
+  const int64_t *arguments; /**< Whose gradients to return, in this order. */
+  size_t num_arguments;
+  const int64_t *results; /**< Which have cotangents. */
+  size_t num_results;
+} ew_gradient;
+
 /** Zero-initialise it, then set `size`. Later releases only append members. */
 typedef struct ew_compile_options {
   size_t size; /**< sizeof(ew_compile_options) */
@@ -26,6 +34,14 @@ typedef struct ew_compile_options {
    */
   void (*on_remark)(void *user, const char *remark);
   void *user;
+  /** Each replaces every function `f` by `f_gradient`, which takes the arguments and a cotangent
+   * for each result. With `split_gradient`, the last makes `f_forward` and `f_backward` instead. */
+  const ew_gradient *gradients;
+  size_t num_gradients;
+  int32_t split_gradient;
+  /** A folder that keeps compiled code between processes, or NULL. Its files are run: trust it. One
+   *  that is damaged, or made by another build or for another CPU, is compiled again. */
+  const char *cache_folder;
 } ew_compile_options;
 
 /** Compiles `length` bytes of IR. Every public function becomes one of the module's. `options` may

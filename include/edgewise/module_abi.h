@@ -1,7 +1,7 @@
 /* The one contract between generated code and the runtime.
  *
  * Every field is 8 bytes wide, so the compiler lays these structs out as arrays of words. Within a
- * format version, `ew_host` only grows at its end and nothing else changes. */
+ * format version, `ew_host` and the enums only grow at their ends, and nothing else changes. */
 #ifndef EDGEWISE_MODULE_ABI_H
 #define EDGEWISE_MODULE_ABI_H
 
@@ -94,6 +94,13 @@ typedef struct ew_kernel {
   int64_t row_bytes, edge_bytes, partial_bytes;
 } ew_kernel;
 
+/** An output that sums over all blocks. The kernel adds to whatever the buffer holds. */
+typedef struct ew_total {
+  int64_t buffer; /**< Its place among the launch's buffers. */
+  int64_t bits;   /**< Of its floats: 32 or 64. */
+  int64_t elements;
+} ew_total;
+
 /** The runtime, as generated code sees it. After a failure the call's status is set and every later
  *  function does nothing and returns zero, so generated code needs no branches. Pointers that these
  *  functions return are the runtime's, and last until the call ends. */
@@ -130,9 +137,16 @@ struct ew_host {
    *  type, or are null where `how` does not use them. */
   const ew_graph *(*derive_graph)(ew_host *, const ew_graph *, int64_t how, const void *first,
                                   const void *second, int64_t count);
+
+  /** As `launch`, but the blocks form chunks that depend on the work alone. A chunk's blocks run in
+   *  order, on zeroed totals of its own, and these are then summed in order. */
+  void (*launch_with_totals)(ew_host *, const ew_kernel *, const ew_buffer *buffers,
+                             const ew_graph *graph, int64_t count, int64_t num_buffers,
+                             const ew_total *totals, int64_t num_totals);
 };
 
-enum ew_kind { EW_KIND_TENSOR, EW_KIND_GRAPH };
+/** An unused argument only holds its place: the caller may pass anything, or nothing. */
+enum ew_kind { EW_KIND_TENSOR, EW_KIND_GRAPH, EW_KIND_UNUSED };
 /** A first axis whose length is known only at the call. */
 #define EW_DYNAMIC (-1)
 

@@ -88,7 +88,8 @@ EW_API void ew_context_set_allocator(ew_context *context, ew_allocate_fn allocat
 EW_API int64_t ew_context_workspace_bytes(const ew_context *context);
 EW_API void ew_context_release(ew_context *context);
 
-/** Exactly one member is set. A tensor may have any strides; a scalar is a tensor of rank 0. */
+/** Exactly one member is set, unless the argument is EW_KIND_UNUSED. A tensor may have any strides;
+ * a scalar is a tensor of rank 0. */
 typedef struct ew_argument {
   const DLTensor *tensor;
   const ew_graph *graph;

@@ -29,6 +29,8 @@ public:
       lowerGather(gather);
     else if (auto reduce = dyn_cast<graph::ReduceOp>(op))
       lowerReduce(reduce);
+    else if (auto total = dyn_cast<graph::TotalOp>(op))
+      lowerTotal(total);
     else if (auto edges = dyn_cast<graph::EdgesOp>(op))
       edges.getKey() == Key::Position ? lowerPositions(edges) : lowerEdges(edges);
     else if (auto degrees = dyn_cast<graph::DegreesOp>(op))
@@ -114,6 +116,16 @@ private:
     });
   }
 
+  void lowerTotal(graph::TotalOp total) {
+    outline(total.getInput());
+    fill(builder.getZeroAttr(elementOf(output)));
+    forEachElement(inputs[0], [&](const SmallVector<Value> &from) {
+      ValueRange to = ArrayRef(from).drop_front();
+      Value sum = load(output, to);
+      store(arith::AddFOp::create(builder, sum, load(inputs[0], from)), to);
+    });
+  }
+
   void lowerEdges(graph::EdgesOp edges) {
     outline(keyArrays(edges.getKey()));
     forEachElement(output, [&](const SmallVector<Value> &edge) {
@@ -180,6 +192,7 @@ struct ConvertGraphToLoops : impl::ConvertGraphToLoopsBase<ConvertGraphToLoops> 
     for (func::FuncOp function : entriesOf(getOperation())) {
       if (failed(verifyDataflowForm(function)))
         return signalPassFailure();
+      eraseDetaches(function);
       // Last first, so that each op still finds its row count through the ops before it.
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front()))) {
         if (isComputation(&op)) {

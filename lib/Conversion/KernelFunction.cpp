@@ -34,15 +34,11 @@ createLaunch(OpBuilder &builder, Location loc, SymbolTable &symbols, graph::Sche
   func::ReturnOp::create(bodyBuilder, loc);
 
   auto launch = graph::LaunchOp::create(builder, loc, resultTypes, FlatSymbolRefAttr::get(name),
-                                        schedule, extent, inputs, rows);
+                                        schedule, extent, inputs, rows, /*totals=*/nullptr);
   ValueRange all = body->getArguments();
   return {launch,
           {function, all.take_front(inputs.size()), all.slice(inputs.size(), resultTypes.size()),
            all.drop_front(inputs.size() + resultTypes.size())}};
-}
-
-SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry);
 }
 
 } // namespace edgewise

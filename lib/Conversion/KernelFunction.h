@@ -27,9 +27,6 @@ std::pair<graph::LaunchOp, KernelFunction> createLaunch(
     Value extent, ValueRange inputs, ValueRange rows, TypeRange resultTypes,
     function_ref<Type(Type)> memoryType = [](Type element) { return element; });
 
-/// The functions that users call, as a list that adding kernels leaves alone.
-SmallVector<func::FuncOp> entriesOf(ModuleOp module);
-
 } // namespace edgewise
 
 #endif

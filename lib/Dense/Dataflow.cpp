@@ -1,5 +1,7 @@
 #include "lib/Dense/Dataflow.h"
 
+#include "lib/Dense/DenseBuilder.h"
+
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/CSE.h"
@@ -41,7 +43,8 @@ bool isLaidOut(const Access &access, ArrayRef<int64_t> loops, ArrayRef<unsigned>
 } // namespace
 
 bool isComputation(Operation *op) {
-  return isa<graph::GatherOp, graph::ReduceOp, graph::EdgesOp, graph::DegreesOp>(op) ||
+  return isa<graph::GatherOp, graph::ReduceOp, graph::TotalOp, graph::EdgesOp, graph::DegreesOp>(
+             op) ||
          (op->getNumResults() == 1 && DenseOp::match(op->getResult(0)));
 }
 
@@ -58,11 +61,16 @@ bool isStraightLine(func::FuncOp function) {
 
 bool isEntry(func::FuncOp function) { return function.isPublic(); }
 
+SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry);
+}
+
 LogicalResult verifyDataflowForm(func::FuncOp function) {
   auto isTensor = [](Type type) { return graph::isRowType(type) || graph::isRowsType(type); };
   if (!isStraightLine(function) || !llvm::all_of(function.getResultTypes(), isTensor) ||
-      !llvm::all_of(function.getArgumentTypes(),
-                    [&](Type type) { return isTensor(type) || isa<graph::GraphType>(type); }))
+      !llvm::all_of(function.getArgumentTypes(), [&](Type type) {
+        return isTensor(type) || isa<graph::GraphType, NoneType>(type);
+      }))
     return function.emitOpError("is not in dataflow form; run --graph-normalize first");
   for (Operation &op : function.front())
     if (!isComputation(&op) && !runsOnHost(&op))
@@ -78,6 +86,35 @@ void cleanUp(Operation *op) {
   IRRewriter rewriter(op->getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, op);
+}
+
+void eraseRedundantChecks(func::FuncOp function) {
+  cleanUp(function);
+  DenseSet<std::pair<Value, Value>> checked;
+  for (auto check : llvm::make_early_inc_range(function.getOps<graph::RequireEqualOp>()))
+    if (check.getActual() == check.getExpected() ||
+        !checked.insert({check.getActual(), check.getExpected()}).second)
+      check.erase();
+  cleanUp(function);
+}
+
+void eraseDetaches(func::FuncOp function) {
+  for (auto generic : function.getOps<linalg::GenericOp>()) {
+    if (auto op = DenseOp::matchMap<graph::DetachOp>(generic.getResult(0))) {
+      OpBuilder builder(generic);
+      op->result.replaceAllUsesWith(
+          DenseBuilder(builder, generic.getLoc()).copy(op->shape, op->inputs[0]));
+    }
+  }
+  cleanUp(function);
+}
+
+SetVector<Value> coneOf(ValueRange roots, function_ref<bool(Value)> passes) {
+  SetVector<Value> cone(roots.begin(), roots.end());
+  for (size_t next = 0; next < cone.size(); ++next)
+    if (Operation *op = cone[next].getDefiningOp(); op && passes(cone[next]))
+      cone.insert_range(inputsOf(op));
+  return cone;
 }
 
 Value EdgeGraphs::of(Value tensor) {

@@ -16,9 +16,20 @@ LogicalResult verifyDataflowForm(func::FuncOp function);
 bool isStraightLine(func::FuncOp function);
 /// Whether the function is one that users call, rather than a kernel.
 bool isEntry(func::FuncOp function);
+/// Those functions, as a list that adding others leaves alone.
+SmallVector<func::FuncOp> entriesOf(ModuleOp module);
 
 /// Merges equal ops and erases unused ones, without the folds that would leave the form.
 void cleanUp(Operation *op);
+
+/// Erases checks that cannot fail or that repeat an earlier one. Also cleans up.
+void eraseRedundantChecks(func::FuncOp function);
+/// Once gradients are built, `graph.detach` does nothing. Also cleans up.
+void eraseDetaches(func::FuncOp function);
+
+/// The roots and the tensors that they are computed from, going through the values that `passes`.
+SetVector<Value>
+coneOf(ValueRange roots, function_ref<bool(Value)> passes = [](Value) { return true; });
 
 /// Finds the graph whose edges a tensor's rows are, going by the gathers that it comes from.
 class EdgeGraphs {

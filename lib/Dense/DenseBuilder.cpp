@@ -132,13 +132,17 @@ Value DenseBuilder::rebuild(const DenseOp &op, ValueRange tensors) {
   llvm_unreachable("unknown kind");
 }
 
-Value DenseBuilder::zeroIfEmpty(Value graph, Value value) {
+Value DenseBuilder::hasInEdges(Value graph) {
   Access degrees = Access::whole(graph::DegreesOp::create(builder, loc, graph));
-  Value received = map({}, builder.getI1Type(), {degrees, constant(builder.getI64IntegerAttr(0))},
-                       [](OpBuilder &b, Location loc, ValueRange operands) -> Value {
-                         return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ne, operands[0],
-                                                      operands[1]);
-                       });
+  return map({}, builder.getI1Type(), {degrees, constant(builder.getI64IntegerAttr(0))},
+             [](OpBuilder &b, Location loc, ValueRange operands) -> Value {
+               return arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ne, operands[0],
+                                            operands[1]);
+             });
+}
+
+Value DenseBuilder::zeroIfEmpty(Value graph, Value value) {
+  Value received = hasInEdges(graph);
   Access zero = constant(builder.getZeroAttr(elementOf(value)), shapeOf(value).size());
   return map<arith::SelectOp>(shapeOf(value), {{received, zero.map}, Access::whole(value), zero});
 }

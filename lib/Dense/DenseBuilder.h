@@ -33,6 +33,8 @@ public:
   /// The same op on other tensors, which may have gained or lost their rows.
   Value rebuild(const DenseOp &op, ValueRange tensors);
 
+  /// Whether each destination has an in-edge.
+  Value hasInEdges(Value graph);
   /// `value` where its destination has an in-edge, and 0 elsewhere.
   Value zeroIfEmpty(Value graph, Value value);
   /// Each destination's degree as a floating-point number.

@@ -119,7 +119,7 @@ std::optional<DenseOp> matchConcat(tensor::ConcatOp concat) {
 }
 
 int64_t scalarCost(Operation *op) {
-  if (isa<arith::ExtFOp, arith::BitcastOp>(op))
+  if (isa<arith::ExtFOp, arith::BitcastOp, graph::DetachOp>(op))
     return 0;
   if (isa<arith::DivFOp, math::SqrtOp, math::RsqrtOp>(op))
     return kExpensiveCost;
@@ -133,6 +133,13 @@ int64_t scalarCost(Operation *op) {
 }
 
 } // namespace
+
+bool isLinear(AffineExpr index) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  return !binary ||
+         (llvm::is_contained({AffineExprKind::Add, AffineExprKind::Mul}, index.getKind()) &&
+          isLinear(binary.getLHS()) && isLinear(binary.getRHS()));
+}
 
 Access Access::whole(Value tensor) {
   return {tensor, AffineMap::getMultiDimIdentityMap(shapeOf(tensor).size(), tensor.getContext())};

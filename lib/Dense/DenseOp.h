@@ -33,6 +33,9 @@ inline Type elementOf(Value tensor) { return getElementTypeOrSelf(tensor); }
 inline int64_t byteSize(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
 inline int64_t rowBytes(Value tensor) { return widthOf(tensor) * byteSize(elementOf(tensor)); }
 
+/// Whether the index has no division and no remainder.
+bool isLinear(AffineExpr index);
+
 /// A tensor as some loops read it: `map` takes the loops to its static axes.
 struct Access {
   Value tensor;

@@ -1,6 +1,7 @@
 // The compiler's C API: compiles to an object in memory, and links that into the process.
 #include "edgewise/jit.h"
 
+#include "lib/Jit/Cache.h"
 #include "lib/Pipelines/Compile.h"
 
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
@@ -43,26 +44,53 @@ ew_status link(const std::string &object, ew_module **out) {
   return status;
 }
 
-ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &options,
-                         ew_module **out) {
+PipelineOptions pipelineFor(const ew_compile_options &options) {
   PipelineOptions pipeline{.lowering = options.lowering,
                            .cpu = options.cpu ? options.cpu : "",
-                           .remarks = options.on_remark != nullptr};
-  auto text = llvm::MemoryBuffer::getMemBufferCopy(source, options.source_name ? options.source_name
-                                                                               : "<source>");
+                           .remarks = options.on_remark != nullptr,
+                           .splitGradient = options.split_gradient != 0};
+  for (const ew_gradient &gradient : llvm::ArrayRef(options.gradients, options.num_gradients))
+    pipeline.gradients.push_back({{gradient.arguments, gradient.arguments + gradient.num_arguments},
+                                  {gradient.results, gradient.results + gradient.num_results}});
+  return pipeline;
+}
+
+bool hasItsLists(const ew_compile_options &options) {
+  return (options.gradients || options.num_gradients == 0) &&
+         llvm::all_of(llvm::ArrayRef(options.gradients, options.num_gradients),
+                      [](const ew_gradient &gradient) {
+                        return (gradient.arguments || gradient.num_arguments == 0) &&
+                               (gradient.results || gradient.num_results == 0);
+                      });
+}
+
+ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &options,
+                         ew_module **out) {
+  PipelineOptions pipeline = pipelineFor(options);
+  llvm::StringRef name = options.source_name ? options.source_name : "<source>";
+  std::optional<CacheEntry> entry;
+  if (options.cache_folder)
+    entry.emplace(options.cache_folder, source, name, pipeline);
+  std::optional<Compiled> cached = entry ? entry->read() : std::nullopt;
+  Compiled compiled = cached.value_or(Compiled());
   std::string errors;
-  std::vector<std::string> remarks;
-  mlir::FailureOr<std::string> object = withLargeStack([&] {
-    llvm::raw_string_ostream stream(errors);
-    return compile(std::move(text), pipeline, CodeFormat::Object, stream,
-                   [&](const std::string &remark) { remarks.push_back(remark); });
-  });
+  bool isCompiled =
+      cached || withLargeStack([&] {
+        llvm::raw_string_ostream stream(errors);
+        mlir::FailureOr<std::string> object = compile(
+            llvm::MemoryBuffer::getMemBufferCopy(source, name), pipeline, CodeFormat::Object,
+            stream, [&](const std::string &remark) { compiled.remarks.push_back(remark); });
+        compiled.object = object.value_or("");
+        return mlir::succeeded(object);
+      });
   if (options.on_remark)
-    for (const std::string &remark : remarks)
+    for (const std::string &remark : compiled.remarks)
       options.on_remark(options.user, remark.c_str());
-  if (mlir::failed(object))
+  if (!isCompiled)
     return fail(EW_COMPILE_ERROR, llvm::StringRef(errors).rtrim());
-  return link(*object, out);
+  if (entry && !cached)
+    entry->write(compiled);
+  return link(compiled.object, out);
 }
 
 } // namespace
@@ -76,11 +104,14 @@ ew_status ew_compile(const char *source, size_t length, const ew_compile_options
                 "ew_compile needs a source and a place for the module, got NULL");
   ew_compile_options known{};
   if (options) {
-    if (options->size < sizeof known)
+    if (options->size < offsetof(ew_compile_options, gradients))
       return fail(EW_INVALID_ARGUMENT, "ew_compile_options.size is " + llvm::Twine(options->size) +
                                            "; set it to sizeof(ew_compile_options)");
-    std::memcpy(&known, options, sizeof known);
+    std::memcpy(&known, options, std::min(options->size, sizeof known));
   }
+  if (!edgewise::hasItsLists(known))
+    return fail(EW_INVALID_ARGUMENT,
+                "ew_compile_options.gradients has a NULL list that is not empty");
   unsigned lowering = 0;
   std::memcpy(&lowering, &known.lowering, sizeof lowering);
   if (lowering > EW_LOWERING_SPARSIFIER)

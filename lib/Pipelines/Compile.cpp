@@ -1,5 +1,6 @@
 #include "lib/Pipelines/Compile.h"
 
+#include "edgewise/Passes.h"
 #include "lib/Target/Cpu.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -13,10 +14,13 @@ namespace {
 
 std::string withPosition(const Diagnostic &remark) {
   auto position = remark.getLocation()->findInstanceOf<FileLineColLoc>();
+  auto name = remark.getLocation()->findInstanceOf<NameLoc>();
+  std::string text =
+      (name && name.getName() == kBackwardLocation ? "backward: " : "") + remark.str();
   if (!position)
-    return remark.str();
+    return text;
   return (position.getFilename().getValue() + ":" + Twine(position.getLine()) + ":" +
-          Twine(position.getColumn()) + ": " + remark.str())
+          Twine(position.getColumn()) + ": " + text)
       .str();
 }
 
@@ -49,6 +53,9 @@ FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source,
     buildLlvmPipeline(passes, options);
     if (failed(passes.run(*module)))
       return failure();
+  } else if (!options.gradients.empty()) {
+    return emitError(module->getLoc(),
+                     "the module is lowered already, so it cannot be differentiated");
   }
   return emitCode(*module, format);
 }

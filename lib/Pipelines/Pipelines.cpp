@@ -38,9 +38,19 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
 
 void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGraphNormalize());
+  auto reorder = [&] {
+    if (options.lowering != EW_LOWERING_REFERENCE)
+      passes.addNestedPass<func::FuncOp>(createGraphReorder({options.remarks}));
+  };
+  reorder();
+  for (const Gradient &gradient : options.gradients) {
+    bool split = options.splitGradient && &gradient == &options.gradients.back();
+    passes.addPass(
+        createGraphDifferentiate({gradient.arguments, gradient.results, split, options.remarks}));
+    reorder();
+  }
   if (options.lowering == EW_LOWERING_REFERENCE)
     return passes.addPass(createConvertGraphToLoops());
-  passes.addNestedPass<func::FuncOp>(createGraphReorder({options.remarks}));
   if (options.lowering == EW_LOWERING_SPARSIFIER)
     passes.addPass(createConvertGraphToLinalg());
   passes.addNestedPass<func::FuncOp>(createGraphFuse({options.remarks}));

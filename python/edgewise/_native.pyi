@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Protocol, SupportsFloat, TypeAlias
 
 class _Array(Protocol):
@@ -7,7 +7,7 @@ class _Array(Protocol):
 
     def __dlpack_device__(self) -> tuple[Any, int]: ...
 
-_Argument: TypeAlias = Graph | _Array | SupportsFloat
+_Argument: TypeAlias = Graph | _Array | SupportsFloat | None
 
 class CompileError(RuntimeError): ...
 
@@ -26,6 +26,10 @@ class Graph:
 class Function:
     @property
     def name(self) -> str: ...
+    @property
+    def used(self) -> list[bool]: ...
+    @property
+    def num_results(self) -> int: ...
     def __call__(self, *args: _Argument) -> Any: ...
 
 class Module:
@@ -38,7 +42,14 @@ class Module:
     def __call__(self, *args: _Argument) -> Any: ...
 
 def compile(
-    text: str, *, lowering: str = "fused", cpu: str | None = None, name: str | None = None
+    text: str,
+    *,
+    lowering: str = "fused",
+    cpu: str | None = None,
+    name: str | None = None,
+    gradients: Sequence[tuple[Sequence[int], Sequence[int]]] = (),
+    split: bool = True,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Module: ...
 def load(path: str | os.PathLike[str]) -> Module: ...
 def set_num_threads(n: int) -> None: ...

@@ -11,6 +11,7 @@ from torch import Tensor
 from edgewise import ir
 
 Argument = ir.Graph | Tensor | float | int | bool | None
+Positions = tuple[int, ...]
 
 
 def cache_folder() -> Path | None:
@@ -31,18 +32,155 @@ class Program:
     def __init__(self, text: str, name: str = "<program>") -> None:
         self.text = text
         self.name = name
+        # Empty, unless this is a derivative of the text's function.
+        self._gradients: tuple[tuple[Positions, Positions], ...] = ()
         self._plain: ir.Module | None = None
+        self._recordings: dict[Positions, _Recording] = {}
+        self._derivatives: dict[tuple[Positions, Positions], Program] = {}
 
     def __call__(self, *arguments: Argument) -> tuple[Tensor, ...]:
-        results = self.compile()(*arguments)
-        return results if isinstance(results, tuple) else (results,)
+        varied = _varied(arguments)
+        if not varied:
+            return _as_tuple(self.compile()(*arguments))
+        return _Record.apply(self._recording(varied), *arguments)  # type: ignore[no-any-return,no-untyped-call]
 
     def compile(self) -> ir.Module:
         """Compile the function without gradients now. Raises ``edgewise.ir.CompileError``."""
         if self._plain is None:
-            self._plain = ir.compile(self.text, name=self.name)
+            self._plain = self._build(self._gradients, split=False)
         return self._plain
 
     def remarks(self, *arguments: Argument) -> dict[str, list[str]]:
         """The compiler's decisions for this call, under "forward" and perhaps "backward"."""
-        return {"forward": self.compile().remarks}
+        varied = _varied(arguments)
+        if not varied:
+            return {"forward": self.compile().remarks}
+        found: dict[str, list[str]] = {"forward": [], "backward": []}
+        for remark in self._recording(varied).remarks:
+            unmarked = remark.replace(": backward: ", ": ", 1)
+            found["forward" if unmarked == remark else "backward"].append(unmarked)
+        return found
+
+    def _build(self, gradients: Sequence[tuple[Positions, Positions]], split: bool) -> ir.Module:
+        return ir.compile(
+            self.text, name=self.name, gradients=gradients, split=split, cache=cache_folder()
+        )
+
+    def _recording(self, varied: Positions) -> "_Recording":
+        if varied not in self._recordings:
+            module = self._build((*self._gradients, (varied, ())), split=True)
+            self._recordings[varied] = _Recording.of(self, varied, module)
+        return self._recordings[varied]
+
+    def _derivative(self, varied: Positions, seeded: Positions) -> "Program":
+        """The function from the arguments and the cotangents to the gradients."""
+        if (varied, seeded) not in self._derivatives:
+            derivative = self._derivatives[varied, seeded] = Program(self.text, self.name)
+            derivative._gradients = (*self._gradients, (varied, seeded))
+        return self._derivatives[varied, seeded]
+
+    def _used(self) -> list[bool]:
+        module = self.compile()
+        return module[module.functions[0]].used
+
+
+class _Recording(NamedTuple):
+    """A program's forward and backward function, for one set of arguments that need gradients."""
+
+    program: Program
+    varied: Positions
+    forward: ir.Function
+    backward: ir.Function
+    num_results: int
+    # Among the arguments and the forward function's outputs, those that backward reads.
+    needed: Positions
+    # The results that depend on a varied argument.
+    active: Positions
+    remarks: list[str]
+
+    @staticmethod
+    def of(program: Program, varied: Positions, module: ir.Module) -> "_Recording":
+        if len(module.functions) != 2:
+            raise ValueError(f"a Program needs one public function, got {module.functions[::2]}")
+        forward, backward = (module[name] for name in module.functions)
+        first_cotangent = len(forward.used) + forward.num_results
+        values, cotangents = backward.used[:first_cotangent], backward.used[first_cotangent:]
+        return _Recording(
+            program,
+            varied,
+            forward,
+            backward,
+            len(cotangents),
+            _where(values),
+            _where(cotangents),
+            module.remarks,
+        )
+
+
+class _Unread(NamedTuple):
+    """Stands for a tensor whose elements no derivative reads, so that it can be freed."""
+
+    shape: torch.Size
+    dtype: torch.dtype
+
+    def placeholder(self) -> Tensor:
+        return torch.zeros((), dtype=self.dtype).expand(self.shape)
+
+
+class _Record(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, recording: _Recording, *arguments: Argument) -> tuple[Tensor, ...]:
+        outputs = _as_tuple(recording.forward(*arguments))
+        values = (*arguments, *outputs)
+        ctx.recording = recording
+        ctx.values = [_Unread(v.shape, v.dtype) if isinstance(v, Tensor) else v for v in values]
+        ctx.places = [place for place in recording.needed if isinstance(values[place], Tensor)]
+        ctx.save_for_backward(*[values[place] for place in ctx.places])
+        ctx.set_materialize_grads(False)
+        results = outputs[: recording.num_results]
+        if len(recording.active) < len(results):
+            ctx.mark_non_differentiable(
+                *[r for i, r in enumerate(results) if i not in recording.active]
+            )
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        recording: _Recording = ctx.recording
+        values = ctx.values.copy()
+        for place, tensor in zip(ctx.places, ctx.saved_tensors, strict=True):
+            values[place] = tensor
+        num_arguments = len(ctx.needs_input_grad) - 1
+        seeded = tuple(result for result in recording.active if cotangents[result] is not None)
+        if not seeded:
+            return (None,) * (num_arguments + 1)
+        if seeded == recording.active and not torch.is_grad_enabled():
+            gradients = _as_tuple(recording.backward(*values, *cotangents))
+        else:
+            # Saved values have no history, and were chosen for all results together.
+            derivative = recording.program._derivative(recording.varied, seeded)
+            gradients = derivative(
+                *map(_pass, (*values[:num_arguments], *cotangents), derivative._used())
+            )
+        by_position = dict(zip(recording.varied, gradients, strict=True))
+        return (None, *map(by_position.get, range(num_arguments)))
+
+
+def _pass(value: Argument | _Unread, is_used: bool) -> Argument:
+    if not is_used:
+        return None
+    return value.placeholder() if isinstance(value, _Unread) else value
+
+
+def _varied(arguments: Sequence[Argument]) -> Positions:
+    if not torch.is_grad_enabled():
+        return ()
+    return _where([isinstance(value, Tensor) and value.requires_grad for value in arguments])
+
+
+def _where(flags: Sequence[bool]) -> Positions:
+    return tuple([position for position, flag in enumerate(flags) if flag])
+
+
+def _as_tuple(results: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return results if isinstance(results, tuple) else (results,)

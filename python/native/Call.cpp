@@ -66,6 +66,8 @@ public:
 
 private:
   ew_argument bind(nb::handle value, const ew_type_info &type, Input &input) {
+    if (type.kind == EW_KIND_UNUSED)
+      return {};
     if (nb::isinstance<PythonGraph>(value)) {
       const auto &graph = nb::cast<const PythonGraph &>(value);
       if (graph.framework == Framework::PyTorch)

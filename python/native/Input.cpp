@@ -62,8 +62,8 @@ void Input::bindPyTorch(const PyTorch &torch, nb::handle value) {
     throw Error(EW_WRONG_TYPE, "this PyTorch lacks DLPack's C exchange API; upgrade it");
   if (isTrue(value.attr(torch.requiresGradName)) && isTrue(torch.isGradEnabled()))
     throw Error(EW_INVALID_ARGUMENT,
-                "the tensor requires grad, and compiled functions have no gradients; call under "
-                "torch.no_grad(), or pass tensor.detach()");
+                "the tensor requires grad, and this call would record no gradients; use "
+                "edgewise.program.Program, call under torch.no_grad(), or pass tensor.detach()");
   // A lazily negated tensor's memory holds the values from before the negation.
   owner = isTrue(value.attr(torch.isNegName)()) ? value.attr("resolve_neg")() : nb::borrow(value);
   if (torch.exchange->dltensor_from_py_object_no_sync(owner.ptr(), &view) == 0)

@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -62,11 +63,17 @@ ew_lowering parseLowering(const std::string &name) {
               "lowering must be 'fused', 'reference' or 'sparsifier', got '" + name + "'");
 }
 
-PythonModule compile(const std::string &text, const std::string &lowering,
-                     const std::optional<std::string> &cpu,
-                     const std::optional<std::string> &name) {
+PythonModule
+compile(const std::string &text, const std::string &lowering, const std::optional<std::string> &cpu,
+        const std::optional<std::string> &name,
+        const std::vector<std::pair<std::vector<int64_t>, std::vector<int64_t>>> &gradients,
+        bool split, const std::optional<std::filesystem::path> &cache) {
   PythonModule compiled;
   CompileOptions options{.lowering = parseLowering(lowering), .cpu = cpu.value_or("")};
+  for (const auto &[arguments, results] : gradients)
+    options.gradients.push_back({arguments, results});
+  options.splitGradient = split;
+  options.cacheFolder = cache.value_or("");
   if (name)
     options.sourceName = *name;
   options.onRemark = [&](std::string_view remark) { compiled.remarks.emplace_back(remark); };
@@ -93,6 +100,13 @@ PythonFunction findFunction(const PythonModule &self, const std::string &name) {
       throw nb::key_error(error.what());
     throw;
   }
+}
+
+std::vector<bool> usedArguments(const PythonFunction &self) {
+  std::vector<bool> used;
+  for (const ew_type_info &type : std::span(self.info->arguments, self.info->num_arguments))
+    used.push_back(type.kind != EW_KIND_UNUSED);
+  return used;
 }
 
 void buildFormat(const PythonGraph &self, const std::string &format) {
@@ -136,6 +150,9 @@ argument is an array and a graph was made from tensors; otherwise they are NumPy
 Raises TypeError for a wrong dtype, and ValueError for a wrong count, shape or id, and for a tensor
 that requires grad while grad mode is on.)")
       .def_prop_ro("name", [](const PythonFunction &self) { return self.info->name; })
+      .def_prop_ro("used", usedArguments,
+                   "For each argument, whether it is read. Any value will do for the others.")
+      .def_prop_ro("num_results", [](const PythonFunction &self) { return self.info->num_results; })
       .def("__call__",
            [](const PythonFunction &self, const nb::args &args) { return call(*self.info, args); });
 }
@@ -171,11 +188,16 @@ NB_MODULE(_native, scope) {
   defineFunction(scope);
   defineModule(scope);
   scope.def("compile", compile, "text"_a, nb::kw_only(), "lowering"_a = "fused",
-            "cpu"_a = nb::none(), "name"_a = nb::none(), WithoutGil(),
+            "cpu"_a = nb::none(), "name"_a = nb::none(), "gradients"_a = nb::tuple(),
+            "split"_a = true, "cache"_a = nb::none(), WithoutGil(),
             R"(Compile every public function in the IR text, or raise CompileError.
 
 ``lowering`` is 'fused', 'reference' or 'sparsifier'. ``cpu`` is an LLVM CPU name, by default this
-machine's. ``name`` is the file name in diagnostics and remarks.)");
+machine's. ``name`` is the file name in diagnostics and remarks.
+
+Each of ``gradients`` is a pair of lists, the arguments to differentiate by and the results that
+have cotangents, and replaces ``f`` by ``f_gradient``. With ``split``, the last makes ``f_forward``
+and ``f_backward`` instead. ``cache`` is a folder that keeps the code between processes.)");
   scope.def(
       "load", load, "path"_a, WithoutGil(),
       R"(Load a shared library that edgewise-compile wrote. That runs its code: trust the file.

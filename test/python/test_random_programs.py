@@ -1,4 +1,6 @@
-"""Random programs agree with PyTorch. EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007`
+"""Random programs and their derivatives agree with PyTorch.
+
+EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007`
 picks one, and `python -m random_programs 7` prints it."""
 
 import ctypes
@@ -11,12 +13,15 @@ import torch
 from commands import tool
 from random_programs import elementwise, generate, graphs, integers, regions
 from random_programs.agreement import Expectation, IllConditioned
+from random_programs.derivative import Derivative
 from random_programs.evaluation import ProgramPrecision
 from random_programs.values import DTYPES
 
 from edgewise import ir
 
 SEEDS = range(int(os.environ.get("EDGEWISE_RANDOM_PROGRAMS", "60")))
+# Every program with its gradient, and every fourth with its second derivative.
+CASES = [(seed, order) for seed in SEEDS for order in range(3 if seed % 4 == 0 else 2)]
 LEVELS = {
     "AVX512": ["x86-64", "x86-64-v3", "x86-64-v4"],
     "AVX2": ["x86-64", "x86-64-v3"],
@@ -70,10 +75,18 @@ def before_a_guard_page(tensor):
     return copy.view(tensor.shape).copy_(tensor)
 
 
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
 def run(module, graph, inputs, threads):
     ir.set_num_threads(threads)
-    results = module(runtime_graph(graph), *inputs)
-    return results if isinstance(results, tuple) else (results,)
+    graph = runtime_graph(graph)
+    *forward, last = (module[name] for name in module)
+    if forward:
+        count = len(forward[0].used) - 1
+        inputs = [*inputs[:count], *as_tuple(forward[0](graph, *inputs[:count])), *inputs[count:]]
+    return as_tuple(last(graph, *inputs))
 
 
 def bits(tensors):
@@ -82,11 +95,18 @@ def bits(tensors):
 
 
 def compile_program(program, lowering, cpu):
+    gradients = getattr(program, "gradients", [])
     if lowering != AVX512_SCHEDULE:
-        return ir.compile(program.text, lowering=lowering, cpu=cpu)
+        split = lowering == "fused"
+        return ir.compile(
+            program.text, lowering=lowering, cpu=cpu, gradients=gradients, split=split
+        )
     # LLVM splits the wide vectors where it must, so any machine can check their indexing.
-    passes = ["--graph-normalize", "--graph-reorder", "--graph-fuse"]
-    passes += ["--convert-graph-to-sparse=cpu=x86-64-v4", "--graph-lower-to-llvm"]
+    passes = ["--graph-normalize", "--graph-reorder"]
+    for arguments, _ in gradients:
+        passes += [f"--graph-differentiate=split=false arguments={','.join(map(str, arguments))}"]
+        passes += ["--graph-reorder"]
+    passes += ["--graph-fuse", "--convert-graph-to-sparse=cpu=x86-64-v4", "--graph-lower-to-llvm"]
     return ir.compile(tool("edgewise-opt", *passes, input=program.text).stdout)
 
 
@@ -104,16 +124,20 @@ def problems(program, expectation, lowering, cpu):
 
 
 @pytest.mark.usefixtures("restore_threads")
-@pytest.mark.parametrize("seed", SEEDS, ids="seed_{:04}".format)
-def test_agrees_with_pytorch(seed):
+@pytest.mark.parametrize(
+    "seed, order", CASES, ids=[f"seed_{seed:04}-order_{order}" for seed, order in CASES]
+)
+def test_agrees_with_pytorch(seed, order):
     program, cpu = generate(seed), CPUS[seed % len(CPUS)]
     # Printed first, so that it is shown whatever goes wrong.
     print(f"// cpu: {cpu}\n{program}")
+    lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
+    for _ in range(order):
+        program = Derivative(program)
     try:
         expectation = Expectation(program)
     except IllConditioned as reason:
         pytest.skip(str(reason))
-    lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
     if "x86-64" in CPUS and seed % 2:
         lowerings.append(AVX512_SCHEDULE)
     found = [

@@ -2,6 +2,7 @@
 // ew_module_wrap.
 #include "lib/Pipelines/Compile.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/InitLLVM.h"
@@ -38,6 +39,25 @@ cl::opt<std::string> symbol("symbol", cl::desc("The C name of an object's ew_mod
                             cl::init(EW_MODULE_SYMBOL), cl::cat(category));
 cl::opt<bool> remarks("remarks", cl::desc("Report each reordering and fusion decision"),
                       cl::cat(category));
+
+cl::list<std::string> gradients("gradient", cl::ValueOptional, cl::value_desc("1,2"),
+                                cl::cat(category),
+                                cl::desc("Differentiate by these arguments, or by all "
+                                         "floating-point ones; repeat it for a higher derivative"));
+cl::opt<bool> splitGradient(
+    "split", cl::init(true), cl::cat(category),
+    cl::desc("Make NAME_forward and NAME_backward; --split=false makes NAME_gradient"));
+
+Expected<edgewise::PipelineOptions> pipelineOptions() {
+  edgewise::PipelineOptions options{lowering, cpu, symbol, remarks, {}, splitGradient};
+  for (StringRef list : gradients) {
+    edgewise::Gradient &gradient = options.gradients.emplace_back();
+    for (StringRef number : split(list, ','))
+      if (!list.empty() && number.trim().getAsInteger(10, gradient.arguments.emplace_back()))
+        return createStringError("--gradient needs argument numbers, got '" + list + "'");
+  }
+  return options;
+}
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
 Error writeFile(StringRef path, StringRef contents) {
@@ -85,13 +105,16 @@ Error run() {
         "--symbol is for objects; a library's name is fixed, so that it can be loaded");
   if (sys::fs::equivalent(inputPath, outputPath))
     return createStringError("'" + outputPath + "' is the input; choose another output");
+  Expected<edgewise::PipelineOptions> options = pipelineOptions();
+  if (!options)
+    return options.takeError();
   auto source = MemoryBuffer::getFileOrSTDIN(inputPath);
   if (!source)
     return createFileError(inputPath, source.getError());
 
   mlir::FailureOr<std::string> code = edgewise::withLargeStack([&] {
-    return edgewise::compile(std::move(*source), {lowering, cpu, symbol, remarks}, codeFormat(),
-                             errs(), [](const std::string &remark) { errs() << remark << "\n"; });
+    return edgewise::compile(std::move(*source), *options, codeFormat(), errs(),
+                             [](const std::string &remark) { errs() << remark << "\n"; });
   });
   if (mlir::failed(code))
     return createStringError("'" + outputPath + "' was not written");

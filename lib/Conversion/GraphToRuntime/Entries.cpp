@@ -117,14 +117,25 @@ private:
         add(buffers.at(input));
       }
     }
+    SmallVector<AbiBuilder::Word> totals;
+    for (int64_t index : launch.getTotals().value_or(ArrayRef<int64_t>())) {
+      Value total = launch.getResult(index);
+      totals.append(
+          {std::ssize(words) / 2 + index, 8 * byteSize(elementOf(total)), widthOf(total)});
+    }
     for (Value output : launch.getOutputs())
       add(buffers.at(output));
     Value extent = launch.getExtent();
     bool overGraph = extent && !extent.getType().isIndex();
-    call(offsetof(ew_host, launch), {},
-         {builder.addressOf(*kernel), builder.spill(words),
-          overGraph ? data(extent) : builder.null(),
-          extent && !overGraph ? numbers.at(extent) : builder.word(0)});
+    SmallVector<Value> operands{builder.addressOf(*kernel), builder.spill(words),
+                                overGraph ? data(extent) : builder.null(),
+                                extent && !overGraph ? numbers.at(extent) : builder.word(0)};
+    if (!totals.empty())
+      operands.append({builder.word(words.size() / 2),
+                       builder.addressOf(builder.addWords("totals", totals)),
+                       builder.word(launch.getTotals()->size())});
+    call(totals.empty() ? offsetof(ew_host, launch) : offsetof(ew_host, launch_with_totals), {},
+         operands);
     return success();
   }
 

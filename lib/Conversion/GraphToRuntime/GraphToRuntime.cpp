@@ -24,6 +24,11 @@ DLDataTypeCode dtypeCode(Type element) {
 StringAttr addTypes(AbiBuilder &builder, TypeRange types) {
   SmallVector<Word> words;
   for (Type type : types) {
+    if (isa<NoneType>(type)) {
+      words.push_back(int64_t{EW_KIND_UNUSED});
+      words.append(sizeof(ew_type_info) / sizeof(int64_t) - 1, int64_t{0});
+      continue;
+    }
     auto graph = dyn_cast<graph::GraphType>(type);
     Type element = graph ? graph.getIdType() : getElementTypeOrSelf(type);
     SmallVector<Word> shape;

@@ -12,6 +12,12 @@ public:
         vectors(builder, context.target, lanesFor(stage, context.target)) {}
 
   void emit() {
+    bool onEdges = stage.kind == Stage::Kind::Edges;
+    Value begin = onEdges ? context.edgeBegin : context.rowBegin;
+    Value end = onEdges ? context.edgeEnd : context.rowEnd;
+    if (stage.earlierSum)
+      return emitTotal(begin, end);
+
     int64_t slots = std::max<int64_t>(vectors.lanes / sizeOf(stage.shape), 1);
     int64_t maxVectors =
         std::clamp<int64_t>(256 / (stage.costPerElement + 1) / interleaving(stage), 1, 8);
@@ -24,12 +30,9 @@ public:
       slots *= slots == 1 ? 6 : 4;
     }
 
-    bool onEdges = stage.kind == Stage::Kind::Edges;
-    Value begin = onEdges ? context.edgeBegin : context.rowBegin;
-    Value end = onEdges ? context.edgeEnd : context.rowEnd;
     auto emitLoop = [&](Value from, Value to, int64_t step) {
       builder.loop(from, to, step, [&](Value first) {
-        cursor = onEdges ? Cursor{{}, first} : Cursor{first, {}};
+        moveTo(first);
         if (!stage.reductions.empty() && !alongReduction)
           prefetchWholeRows(step);
         forEachTile(vectors, stage, step, maxVectors, [&](const Tile &tile) { emitTile(tile); });
@@ -47,6 +50,28 @@ public:
 private:
   unsigned numLoops() const { return stage.shape.size() + stage.reduced.size(); }
   Evaluator evaluatorAt(ArrayRef<Value> loops) { return {vectors, context, stage, cursor, loops}; }
+
+  void moveTo(Value index) {
+    cursor = stage.kind == Stage::Kind::Edges ? Cursor{{}, index} : Cursor{index, {}};
+  }
+
+  /// Keeps a tile in registers while it runs over the block, and adds it to the total once.
+  void emitTotal(Value begin, Value end) {
+    int64_t maxVectors = context.target.vectorRegisters / 2;
+    forEachTile(vectors, stage, 1, maxVectors, [&](const Tile &tile) {
+      SmallVector<Value> sums =
+          builder.loop(begin, end, 1, identities(tile), [&](Value index, ValueRange carried) {
+            moveTo(index);
+            return reduceInEachLane(tile, carried);
+          });
+      Evaluator evaluator = evaluatorAt(tile.loops);
+      for (auto [lanes, sum] : llvm::zip(tile.vectors, sums)) {
+        evaluator.select(lanes);
+        sum = vectors.accumulate(Combiner::addf, sum, evaluator.evaluate(*stage.earlierSum));
+      }
+      evaluator.write(tile.vectors, sums);
+    });
+  }
 
   /// Whether lanes along this loop would load neighbouring elements, or one element.
   bool readsAlong(unsigned loop) const {
@@ -82,7 +107,7 @@ private:
       reduced = llvm::map_to_vector(
           tile.vectors, [&](const Lanes &lanes) { return reduceAlongLanes(tile, lanes); });
     else if (!stage.reductions.empty())
-      reduced = reduceInEachLane(tile);
+      reduced = reduceInEachLane(tile, identities(tile));
     Evaluator evaluator = evaluatorAt(tile.loops);
     evaluator.write(tile.vectors, reduced);
     prefetch(evaluator);
@@ -105,10 +130,13 @@ private:
     return vectors.identity(stage.reductions[0].combiner, stage.reductions[0].element, length);
   }
 
+  SmallVector<Value> identities(const Tile &tile) {
+    return llvm::map_to_vector(tile.vectors,
+                               [&](const Lanes &lanes) { return identity(lanes.size()); });
+  }
+
   /// Each lane is one result, and loops run along the reduction.
-  SmallVector<Value> reduceInEachLane(const Tile &tile) {
-    SmallVector<Value> initial = llvm::map_to_vector(
-        tile.vectors, [&](const Lanes &lanes) { return identity(lanes.size()); });
+  SmallVector<Value> reduceInEachLane(const Tile &tile, ValueRange initial) {
     return carry(tile.loops, stage.shape.size(), numLoops(), initial,
                  [&](ArrayRef<Value> loops, ValueRange state) {
                    Evaluator evaluator = evaluatorAt(loops);

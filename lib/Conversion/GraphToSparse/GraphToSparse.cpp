@@ -97,6 +97,11 @@ public:
 
     auto [launch, function] = createLaunch(builder, kernel.getLoc(), symbols, schedule(), extent,
                                            inputs, rows, kernel.getResultTypes(), storedType);
+    SmallVector<int64_t> totals =
+        llvm::filter_to_vector(llvm::seq<int64_t>(kernel.getNumResults()),
+                               [&](int64_t index) { return kernel.isTotal(index); });
+    if (!totals.empty())
+      launch.setTotals(totals);
     kernel.replaceAllUsesWith(launch);
     builder.setInsertionPointToStart(&function.op.front());
     bindArguments(function);

@@ -7,14 +7,7 @@ namespace {
 constexpr int64_t kMemoryCost = 2;
 constexpr int64_t kNarrowWidth = 32;
 
-bool isLinear(AffineMap map) {
-  bool linear = true;
-  map.walkExprs([&](AffineExpr expr) {
-    linear &= !isa<AffineBinaryOpExpr>(expr) || expr.getKind() == AffineExprKind::Add ||
-              expr.getKind() == AffineExprKind::Mul;
-  });
-  return linear;
-}
+bool isLinear(AffineMap map) { return llvm::all_of(map.getResults(), edgewise::isLinear); }
 
 } // namespace
 
@@ -109,6 +102,17 @@ bool KernelValues::mustStore(const DenseOp &user, const Access &input) {
   return sizeOf(user.loops()) > width && (width > 1 || inlinedCost(input.tensor) > kMemoryCost);
 }
 
+DenseOp KernelValues::summandOf(Value value) {
+  const DenseOp *op = denseOp(value);
+  bool isPrivate = value.hasOneUse() && isa<graph::YieldOp>(*value.user_begin());
+  if (op && op->kind == DenseOp::Kind::Product && isPrivate) {
+    DenseOp product = *op;
+    denseOps.erase(value);
+    return product;
+  }
+  return {DenseOp::Kind::Reduction, value, Shape(shapeOf(value)), {}, {Access::whole(value)}, {}};
+}
+
 void KernelValues::chooseStored() {
   // The stages that would each compute a value if it were inlined, each named by a value it writes.
   DenseMap<Value, llvm::SmallSetVector<Value, 2>> stages;
@@ -121,6 +125,18 @@ void KernelValues::chooseStored() {
           (input.getParentBlock()->getParentOp() != member.getOwner() ||
            (widthOf(input) <= kNarrowWidth && inlinedCost(input) >= kTranscendentalCost)))
         stored.insert(input);
+    }
+  }
+  for (auto &[index, total] : totals) {
+    Operation *place = total.yielded.getDefiningOp<graph::SweepOp>();
+    for (Access input : total.op.inputs) {
+      if (!denseOp(input.tensor))
+        continue;
+      stages[input.tensor].insert(total.yielded);
+      bool isElsewhere =
+          hasRows(total.yielded) && input.tensor.getParentBlock()->getParentOp() != place;
+      if (isElsewhere || mustStore(total.op, input))
+        stored.insert(input.tensor);
     }
   }
   for (auto &[value, op] : llvm::reverse(denseOps)) {
@@ -148,11 +164,15 @@ FailureOr<KernelValues> KernelValues::analyze(graph::KernelOp kernel) {
   KernelValues values;
   if (failed(values.collect(kernel.getBody().front())))
     return failure();
-  for (Value yielded : graph::yieldedValues(kernel.getBody())) {
+  for (auto [index, yielded] : llvm::enumerate(graph::yieldedValues(kernel.getBody()))) {
     Value result = resolve(yielded);
+    if (kernel.isTotal(index)) {
+      values.totals[index] = {values.summandOf(result), yielded};
+      continue;
+    }
     while (values.denseOp(result) && values.denseOp(result)->isReshape())
       result = values.denseOp(result)->inputs[0].tensor;
-    values.results.push_back(result);
+    values.results[index] = result;
     if (values.denseOp(result))
       values.stored.insert(result);
   }

@@ -16,6 +16,13 @@ public:
     SmallVector<OpResult> members;
   };
 
+  /// A result that sums `op` over all rows or edges. Only a product is inlined as a whole; any
+  /// other value is the one input of `op`.
+  struct Total {
+    DenseOp op;
+    Value yielded;
+  };
+
   /// Reports a kernel that --graph-fuse would not have built.
   static FailureOr<KernelValues> analyze(graph::KernelOp kernel);
 
@@ -32,12 +39,14 @@ public:
   /// In program order.
   llvm::MapVector<Value, DenseOp> denseOps;
   SmallVector<SweepGroup> groups;
-  /// For each kernel result, a value that has its elements in the same order.
-  SmallVector<Value> results;
+  /// By the number of the kernel's result. Each of `results` has its elements in the same order.
+  llvm::MapVector<unsigned, Value> results;
+  llvm::MapVector<unsigned, Total> totals;
   int64_t sweeps = 0;
 
 private:
   LogicalResult collect(Block &block);
+  DenseOp summandOf(Value value);
   void chooseStored();
   int64_t inlinedCost(Value value);
   bool isLinearView(Value value) const;

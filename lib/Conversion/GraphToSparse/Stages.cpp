@@ -37,7 +37,9 @@ private:
   unsigned addReduction(Draft &draft, Combiner combiner, SmallVector<unsigned, 2> inputs);
 
   Draft &addDraft(Value value, bool onEdges, ArrayRef<int64_t> shape, int64_t level);
+  int64_t levelOf(Value yielded) const;
   void planResults();
+  void planTotal(unsigned index, const KernelValues::Total &total);
   void planGroup(const KernelValues::SweepGroup &group);
   void planStored(const DenseOp &op);
   bool planAsEpilogue(const DenseOp &op);
@@ -154,24 +156,58 @@ Draft &Planner::addDraft(Value value, bool onEdges, ArrayRef<int64_t> shape, int
 
 AffineExpr inOrder(Value value) { return Access::whole(value).offset(shapeOf(value)); }
 
+int64_t Planner::levelOf(Value yielded) const {
+  return hasRows(yielded) ? values.sweepsBefore(yielded.getDefiningOp()) : values.sweeps;
+}
+
 /// A computed result is written straight to its output. Any other is copied there.
 void Planner::planResults() {
   SmallVector<std::tuple<Value, Address, int64_t>> copies;
-  for (auto [index, result, yielded] :
-       llvm::enumerate(values.results, graph::yieldedValues(kernel.getBody()))) {
+  for (auto [index, result] : values.results) {
+    Value yielded = graph::yieldedValues(kernel.getBody())[index];
     bool onEdges = hasRows(yielded);
     Address output{addBuffer(Buffer::Kind::Output, result, index),
                    onEdges ? RowIndex::Edge : RowIndex::Row, inOrder(result)};
     bool isComputed = values.denseOp(result) || result.getDefiningOp<graph::SweepOp>();
     if (!isComputed || onEdges != KernelValues::onEdges(result) ||
         !homes.try_emplace(result, output.buffer, output.row).second)
-      copies.emplace_back(result, output,
-                          onEdges ? values.sweepsBefore(yielded.getDefiningOp()) : values.sweeps);
+      copies.emplace_back(result, output, levelOf(yielded));
   }
   for (auto [result, output, level] : copies) {
     Draft &draft = addDraft(result, output.row == RowIndex::Edge, shapeOf(result), level);
     draft.stage.writes.push_back({output, inlineValue(draft, Access::whole(result))});
   }
+}
+
+void Planner::planTotal(unsigned index, const KernelValues::Total &total) {
+  const DenseOp &op = total.op;
+  MLIRContext *context = kernel.getContext();
+  Shape shape = op.shape;
+  SmallVector<AffineExpr> loops(
+      AffineMap::getMultiDimIdentityMap(op.loops().size(), context).getResults());
+  // A matrix is cut into columns of one cache line, so that a tile spans several of its rows and
+  // each loaded factor serves them all.
+  int64_t line = kLineBytes / byteSize(elementOf(op.result));
+  if (shape.size() > 1 && shape.back() > line && shape.back() % line == 0) {
+    for (AffineExpr &loop : loops)
+      loop = loop.shiftDims(loops.size(), 1);
+    loops[shape.size() - 1] = getAffineDimExpr(0, context) * line + loops[shape.size() - 1];
+    int64_t columns = std::exchange(shape.back(), line) / line;
+    shape.insert(shape.begin(), columns);
+  }
+  auto map = AffineMap::get(shape.size() + op.reduced.size(), 0, loops, context);
+
+  Draft &draft = addDraft(op.result, hasRows(total.yielded), shape, levelOf(total.yielded));
+  draft.stage.reduced = op.reduced;
+  unsigned sum = addReduction(draft, Combiner::addf,
+                              llvm::map_to_vector<2>(op.inputs, [&](const Access &input) {
+                                return inlineValue(draft, input.through(map));
+                              }));
+  Access element{op.result, map.getSliceMap(0, op.shape.size())};
+  Address output{addBuffer(Buffer::Kind::Output, op.result, index), RowIndex::None,
+                 element.offset(loopsOf(draft.stage))};
+  draft.stage.earlierSum = addExpr(draft, {Expr::Kind::Load, elementOf(op.result), output});
+  draft.stage.writes.push_back({output, sum});
 }
 
 void Planner::planGroup(const KernelValues::SweepGroup &group) {
@@ -282,10 +318,12 @@ StagePlan Planner::run() {
   for (const auto &[value, op] : values.denseOps)
     if (values.isStored(value))
       planStored(op);
+  for (const auto &[index, total] : values.totals)
+    planTotal(index, total);
   for (const KernelValues::SweepGroup &group : values.groups) {
     for (Value member : group.members) {
       Draft &draft = drafts[writers[member][0]];
-      if (llvm::is_contained(values.results, member) ||
+      if (llvm::is_contained(llvm::make_second_range(values.results), member) ||
           llvm::any_of(drafts, [&](const Draft &other) { return other.reads.contains(member); }))
         draft.stage.writes.push_back({homeOf(member, inOrder(member)), draft.produced[member]});
     }

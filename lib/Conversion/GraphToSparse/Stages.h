@@ -86,6 +86,8 @@ struct Stage {
   /// one phase, and finishes in the next.
   std::set<int64_t> phases = {};
   int64_t costPerElement = 0;
+  /// In a total, which also reduces over the block's rows or edges: the sum of earlier blocks.
+  std::optional<unsigned> earlierSum = {};
 };
 
 struct StagePlan {

@@ -44,7 +44,7 @@ struct GraphFuse : impl::GraphFuseBase<GraphFuse> {
       return;
     if (failed(verifyDataflowForm(function)))
       return signalPassFailure();
-    cleanUp(function);
+    eraseDetaches(function);
     Partition partition(function);
     if (remarks)
       explain(function, partition);

@@ -124,7 +124,7 @@ Value KernelBuilder::emitOp(Value value, bool inSweep) {
     return graph::DegreeOp::create(builder, op->getLoc());
   SmallVector<Value> inputs =
       llvm::map_to_vector(inputsOf(op), [&](Value input) { return emitInput(op, input, inSweep); });
-  if (isa<graph::GatherOp>(op))
+  if (isa<graph::GatherOp, graph::TotalOp>(op))
     return inputs[0];
   return DenseBuilder(builder, op->getLoc()).rebuild(*DenseOp::match(value), inputs);
 }
@@ -149,7 +149,7 @@ void KernelBuilder::emitSweep(const Sweep &sweep) {
     combiners.push_back(reduce.getCombinerAttr());
   }
   for (Value value : sweep.kept)
-    types.push_back(value.getType());
+    types.push_back(computedRows(value).getType());
   Location loc = sweep.reductions.empty() ? sweep.kept[0].getLoc() : sweep.reductions[0]->getLoc();
   auto op = graph::SweepOp::create(builder, loc, types, builder.getArrayAttr(combiners));
 
@@ -180,7 +180,7 @@ graph::KernelOp KernelBuilder::build() {
   for (unsigned index = 0; index < sweeps.size(); ++index)
     planSweep(index);
 
-  Value first = plan.results[0];
+  Value first = computedRows(plan.results[0]);
   Location loc = first.getLoc();
   Value rows = !plan.graph && hasRows(first) ? DenseBuilder(builder, loc).rowCount(first) : Value();
   auto kernel =

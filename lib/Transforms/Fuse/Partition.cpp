@@ -22,6 +22,7 @@ bool isRepeatedRow(Value value) {
 
 /// Equal for tensors that are known to have as many rows as each other.
 Value rowsKey(Value value) {
+  value = computedRows(value);
   if (!hasRows(value))
     return {};
   if (auto concat = value.getDefiningOp<tensor::ConcatOp>())
@@ -38,7 +39,7 @@ Partition::Partition(func::FuncOp function) : body(function.front()) {
   EdgeGraphs graphs;
   for (Operation &op : body) {
     Value result = isComputation(&op) ? op.getResult(0) : Value();
-    if (Value graph = result ? graphs.of(result) : Value())
+    if (Value graph = result ? graphs.of(computedRows(result)) : Value())
       edgeGraphs[&op] = graph;
     else if (!result || suitsBlas(result))
       hostOps.insert(&op);
@@ -46,15 +47,18 @@ Partition::Partition(func::FuncOp function) : body(function.front()) {
   plan();
 
   // Everything runs as early as it can, unless waiting lets two kernels become one.
+  SmallVector<Operation *> reductions;
+  for (Operation &op : body)
+    if (isa<graph::ReduceOp>(op) || (isa<graph::TotalOp>(op) && edgeGraphs.contains(&op)))
+      reductions.push_back(&op);
+  auto kernelOf = [&](Operation *op) { return std::pair(placements.at(op).graph, stepOf(op)); };
   DenseSet<std::pair<Value, int>> tried;
-  for (graph::ReduceOp first : body.getOps<graph::ReduceOp>()) {
+  for (Operation *first : reductions) {
     int step = stepOf(first);
-    if (!tried.insert({first.getGraph(), step}).second)
+    if (!tried.insert(kernelOf(first)).second)
       continue;
-    SmallVector<Operation *> group;
-    for (graph::ReduceOp reduce : body.getOps<graph::ReduceOp>())
-      if (reduce.getGraph() == first.getGraph() && stepOf(reduce) == step)
-        group.push_back(reduce);
+    SmallVector<Operation *> group = llvm::filter_to_vector(
+        reductions, [&](Operation *reduce) { return kernelOf(reduce) == kernelOf(first); });
     auto planAt = [&](int later) {
       for (Operation *reduce : group)
         delays[reduce] = later;
@@ -77,7 +81,8 @@ const Placement &Partition::placementOf(Value value) const {
 
 bool Partition::crossesMemory(Value graph, Operation *user, Value input) const {
   const Placement &placement = placementOf(input);
-  if (placement.onHost || hasRows(input) != hasRows(user->getResult(0)) ||
+  if (placement.onHost || input.getDefiningOp<graph::TotalOp>() ||
+      hasRows(input) != hasRows(computedRows(user->getResult(0))) ||
       (placement.graph && placement.graph != graph))
     return true;
   auto gather = dyn_cast<graph::GatherOp>(user);
@@ -112,7 +117,7 @@ Placement Partition::placeOnNodes(Operation *op, int firstStep) const {
     placement.needsSweep = false;
     for (Value input : inputs) {
       const Placement &from = placementOf(input);
-      if (from.graph && !placement.needsSweep &&
+      if (from.graph && hasRows(input) && !placement.needsSweep &&
           (!from.needsSweep || from.step == placement.step)) {
         placement.graph = from.graph;
         placement.needsSweep = from.needsSweep;

@@ -23,6 +23,12 @@ struct Placement {
   int readyStep() const { return step + !onHost; }
 };
 
+/// The tensor that a kernel computes row by row to get this value: a total's input, or the value.
+inline Value computedRows(Value value) {
+  auto total = value.getDefiningOp<graph::TotalOp>();
+  return total ? total.getInput() : value;
+}
+
 struct KernelPlan {
   int step;
   Value graph;

@@ -90,9 +90,7 @@ Term Normalizer::writtenRows(graph::MessagePassingOpInterface op) {
     terms.graph = graph::FromCooOp::create(terms.builder, terms.loc, terms.graph.getType(), nodes,
                                            nodes, count, count);
   }
-  Term degrees = terms.degrees({});
-  return terms.compare<arith::CmpIOp>(arith::CmpIPredicate::ne, degrees,
-                                      terms.zeros(degrees.element(), {}));
+  return Term::whole(terms.hasInEdges(terms.graph));
 }
 
 LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op) {
@@ -204,7 +202,9 @@ LogicalResult Normalizer::readAggregate(graph::AggregateOp op) {
   if (failed(requireMailbox(op)))
     return failure();
   Term mailbox = lookup(op.getMailbox());
-  Term result = terms.reduceMailbox(combinerFor(op.getReducer(), mailbox.element()), mailbox);
+  bool picks = llvm::is_contained({graph::Reducer::Max, graph::Reducer::Min}, op.getReducer());
+  Term result = terms.reduceMailbox(combinerFor(op.getReducer(), mailbox.element()), mailbox,
+                                    /*first=*/picks);
   if (op.getReducer() == graph::Reducer::Mean) {
     Term degrees = Term::whole(terms.degreesAs(terms.graph, result.element()));
     result = terms.apply<arith::DivFOp>({result, terms.broadcast(degrees, result.shape)});
@@ -237,10 +237,16 @@ LogicalResult Normalizer::readGraphOp(Operation *op) {
       })
       .Case([&](graph::ReduceOp op) {
         llvm::SaveAndRestore scope(terms.graph, graphs.at(op.getGraph()));
-        Term rows = terms.reduceMailbox(op.getCombiner(), gather(op.getInput(), Key::Edge));
+        Term rows =
+            terms.reduceMailbox(op.getCombiner(), gather(op.getInput(), Key::Edge), op.getFirst());
         defineStored(op, terms.materialize(terms.narrow(rows, elementOf(op)),
                                            terms.count(Key::Destination)));
         return success();
+      })
+      .Case([&](graph::TotalOp op) {
+        Term rows = lookup(op.getInput());
+        return define(op, Term::whole(graph::TotalOp::create(
+                              terms.builder, terms.loc, terms.materialize(rows, rows.extent))));
       })
       .Case<graph::DegreesOp, graph::EdgesOp, graph::ReverseOp, graph::AddSelfLoopsOp,
             graph::FromCooOp, graph::SelectEdgesOp, graph::RequireEqualOp>(

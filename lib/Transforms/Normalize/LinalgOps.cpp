@@ -171,8 +171,9 @@ Term Normalizer::softmax(const Term &logits, std::optional<unsigned> axis) {
   auto reduce = [&](Combiner combiner, const Term &term) {
     return axis ? terms.reduce(combiner, term, *axis) : terms.reduceMailbox(combiner, term);
   };
-  Term weights = terms.apply<math::ExpOp>(
-      terms.apply<arith::SubFOp>({logits, reduce(Combiner::maximumf, logits)}));
+  // The shift cancels, and so would its gradient.
+  Term shift = terms.apply<graph::DetachOp>(reduce(Combiner::maximumf, logits));
+  Term weights = terms.apply<math::ExpOp>(terms.apply<arith::SubFOp>({logits, shift}));
   return terms.apply<arith::DivFOp>({weights, reduce(Combiner::addf, weights)});
 }
 

@@ -22,8 +22,8 @@ Type boundaryType(Type type) {
 FailureOr<FunctionType> boundarySignature(func::FuncOp function) {
   auto convert = [&](TypeRange types, StringRef role, SmallVectorImpl<Type> &converted) {
     for (auto [index, type] : llvm::enumerate(types)) {
-      bool isGraphArgument = isa<graph::GraphType>(type) && role == "argument";
-      converted.push_back(isGraphArgument ? type : boundaryType(type));
+      bool isNoTensor = isa<graph::GraphType, NoneType>(type) && role == "argument";
+      converted.push_back(isNoTensor ? type : boundaryType(type));
       if (!converted.back())
         return LogicalResult(function.emitOpError("cannot have ")
                              << type << " as " << role << " " << index
@@ -50,14 +50,6 @@ void joinCasts(ModuleOp module) {
   for (tensor::CastOp cast : casts)
     if (cast.use_empty())
       cast.erase();
-}
-
-void eraseRedundantChecks(func::FuncOp function) {
-  DenseSet<std::pair<Value, Value>> checked;
-  for (auto check : llvm::make_early_inc_range(function.getOps<graph::RequireEqualOp>()))
-    if (check.getActual() == check.getExpected() ||
-        !checked.insert({check.getActual(), check.getExpected()}).second)
-      check.erase();
 }
 
 struct GraphNormalize : impl::GraphNormalizeBase<GraphNormalize> {
@@ -89,9 +81,7 @@ struct GraphNormalize : impl::GraphNormalizeBase<GraphNormalize> {
     builder.setInsertionPointToStart(target.addEntryBlock());
     if (failed(Normalizer(builder, source.getLoc()).run(source, target)))
       return failure();
-    cleanUp(target);
     eraseRedundantChecks(target);
-    cleanUp(target);
     return success();
   }
 };

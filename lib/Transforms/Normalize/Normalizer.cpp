@@ -60,6 +60,8 @@ Shape staticShapeOf(Type type) {
 
 LogicalResult Normalizer::run(func::FuncOp source, func::FuncOp target) {
   for (auto [from, to] : llvm::zip(source.getArguments(), target.getArguments())) {
+    if (isa<NoneType>(from.getType()) && from.use_empty())
+      continue;
     if (failed(checkType(source, from.getType())))
       return failure();
     if (isa<graph::GraphType>(from.getType()))
@@ -120,9 +122,10 @@ LogicalResult Normalizer::dispatch(Operation *op) {
   if (auto call = dyn_cast<func::CallOp>(op))
     return readCall(call);
   bool hasTensors = llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
-  if (loops && (hasTensors || isa<graph::GraphDialect>(op->getDialect())))
+  bool isGraphOp = isa<graph::GraphDialect>(op->getDialect()) && !isa<graph::DetachOp>(op);
+  if (loops && (hasTensors || isGraphOp))
     return op->emitOpError("is not compiled inside the body of a linalg or tensor op");
-  if (isa<graph::GraphDialect>(op->getDialect()) && !isa<graph::BinaryOp>(op))
+  if (isGraphOp && !isa<graph::BinaryOp, graph::RandomOp>(op))
     return readGraphOp(op);
 
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<graph::GraphType>) ||
@@ -131,7 +134,9 @@ LogicalResult Normalizer::dispatch(Operation *op) {
   requireEqualRows(op);
   if (auto binary = dyn_cast<graph::BinaryOp>(op))
     return readBinary(binary);
-  if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+  if (auto random = dyn_cast<graph::RandomOp>(op))
+    return readRandom(random);
+  if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) || isa<graph::DetachOp>(op))
     return readElementwise(op);
   if (isa<tensor::TensorDialect>(op->getDialect()))
     return readTensorOp(op);

@@ -2,7 +2,7 @@
 #define EDGEWISE_LIB_TRANSFORMS_NORMALIZE_NORMALIZER_H
 
 #include "lib/Dense/Dataflow.h"
-#include "lib/Transforms/Normalize/Terms.h"
+#include "lib/Dense/Terms.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -68,6 +68,7 @@ private:
   // ElementwiseOps.cpp
   LogicalResult readConstant(arith::ConstantOp op);
   LogicalResult readElementwise(Operation *op);
+  LogicalResult readRandom(graph::RandomOp op);
   Term applyScalarOp(Operation *op, unsigned resultNumber, SmallVector<Term> operands);
   /// The term of an operand; a scalar is broadcast to `shape`.
   Term operandIn(Value operand, ArrayRef<int64_t> shape);

@@ -25,12 +25,12 @@ Value Reorderer::onNodes(Value value) {
     return value;
   if (auto gather = value.getDefiningOp<graph::GatherOp>())
     return gather.getInput();
-  if (Value known = nodeValues.lookup(value))
+  if (Value known = rebuilt.lookup(value))
     return known;
   DenseOp op = *DenseOp::match(value);
   auto inputs = llvm::map_to_vector(op.tensors(), [&](Value input) { return onNodes(input); });
   Value moved = DenseBuilder(dense.builder, value.getLoc()).rebuild(op, inputs);
-  return nodeValues[value] = moved;
+  return rebuilt[value] = moved;
 }
 
 bool Reorderer::isWorthMoving(Value value) {

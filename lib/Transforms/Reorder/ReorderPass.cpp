@@ -12,7 +12,7 @@ Value Reorderer::apply(Rule rule, Value value) {
   dense.builder.setInsertionPointAfterValue(value);
   dense.loc = value.getLoc();
   // Values built for one rule need not dominate the next one's.
-  nodeValues.clear();
+  rebuilt.clear();
   return (this->*rule)(value);
 }
 
@@ -31,6 +31,7 @@ struct GraphReorder : impl::GraphReorderBase<GraphReorder> {
       return;
     if (failed(verifyDataflowForm(getOperation())))
       return signalPassFailure();
+    rewrite({&Reorderer::recomputeOnReverse});
     // Algebra comes first, while the edges still show all that a message does.
     rewrite({&Reorderer::moveToEdges, &Reorderer::splitProduct, &Reorderer::moveReshapePastReduce});
     rewrite({&Reorderer::groupProducts});

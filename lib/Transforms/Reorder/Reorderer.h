@@ -50,6 +50,9 @@ public:
   Value moveToNodes(Value value);
   Value moveToEdges(Value value);
 
+  // Reversal.cpp
+  Value recomputeOnReverse(Value value);
+
 private:
   /// The end that an edge value depends on, if it depends on no more.
   std::optional<End> endOf(Value value);
@@ -57,6 +60,8 @@ private:
   /// For a value that has an end, or no rows: the tensor that it is a gather of.
   Value onNodes(Value value);
   Access onNodes(Access access) { return {onNodes(access.tensor), access.map}; }
+  /// An edge value, built again on the edges of its graph's reverse.
+  Value onReverse(Value value, Value reverse);
   bool isWorthMoving(Value value);
   bool leavesItsEnd(Value value);
   bool isLinearInNodes(Value value);
@@ -76,7 +81,8 @@ private:
   EdgeGraphs edgeGraphs;
   DenseMap<Value, std::optional<End>> ends;
   DenseMap<Value, bool> leaves;
-  DenseMap<Value, Value> nodeValues;
+  /// What the current rule has built for each value.
+  DenseMap<Value, Value> rebuilt;
 };
 
 } // namespace edgewise

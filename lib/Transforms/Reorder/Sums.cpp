@@ -12,16 +12,8 @@ bool isWhole(const Access &access, ArrayRef<int64_t> shape) {
 
 /// Whether the value comes from a reduction, which its edges would have to wait a sweep for.
 bool needsSweep(Value value) {
-  SetVector<Value> cone;
-  cone.insert(value);
-  for (size_t next = 0; next < cone.size(); ++next) {
-    Operation *op = cone[next].getDefiningOp();
-    if (isa_and_present<graph::ReduceOp>(op))
-      return true;
-    if (op)
-      cone.insert_range(inputsOf(op));
-  }
-  return false;
+  return llvm::any_of(coneOf(value),
+                      [](Value input) { return input.getDefiningOp<graph::ReduceOp>(); });
 }
 
 /// The sum of other rows, under the same weights.
@@ -39,8 +31,9 @@ Value Reorderer::moveReshapePastReduce(Value value) {
   std::optional<DenseOp> op = reduce ? DenseOp::match(reduce.getInput()) : std::nullopt;
   if (!op || !op->isReshape())
     return {};
-  Value reduced = graph::ReduceOp::create(dense.builder, dense.loc, reduce.getCombiner(),
-                                          reduce.getGraph(), op->inputs[0].tensor);
+  Value reduced =
+      graph::ReduceOp::create(dense.builder, dense.loc, reduce.getCombiner(), reduce.getGraph(),
+                              op->inputs[0].tensor, reduce.getFirst());
   return dense.rebuild(*op, reduced);
 }
 

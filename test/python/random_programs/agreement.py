@@ -17,6 +17,7 @@ class IllConditioned(Exception):
 
 def errors(actual, exact):
     """Errors relative to 1 + the row's largest value, so that a hub excuses no other row."""
+    exact = torch.atleast_1d(exact)
     rows = exact.abs().reshape(len(exact), -1).amax(1)
     return (actual.double() - exact).abs() / (1 + rows.reshape(-1, *[1] * (exact.ndim - 1)))
 
@@ -52,7 +53,7 @@ class Expectation:
         wrong = ~(errors(actual, exact) <= tolerance) if tolerance else actual != exact
         if not wrong.any():
             return None
-        first = tuple(wrong.nonzero()[0].tolist())
+        first = tuple(wrong.nonzero()[0].tolist())[: exact.ndim]
         return (
             f"{int(wrong.sum())} of {wrong.numel()} elements are off by more than {tolerance:.1e}; "
             f"{list(first)} is {actual[first].item()}, expected {exact[first].item()}"

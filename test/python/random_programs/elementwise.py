@@ -149,7 +149,9 @@ def apply(block, name, first, *others):
 def clamp(block, x, low, high):
     text = f"math.clampf {x} to [{block.constant(low, x)}, {block.constant(high, x)}] : {x.type}"
     bounds = tuple(min(max(bound, low), high) for bound in x.bounds)
-    return block.emit(text, lambda x: x.clamp(low, high), x, bounds=bounds)
+    return block.emit(
+        text, lambda x: x.minimum(x.new_tensor(high)).maximum(x.new_tensor(low)), x, bounds=bounds
+    )
 
 
 def confine(block, x, low, high):

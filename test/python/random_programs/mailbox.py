@@ -18,10 +18,13 @@ COMBINERS = {
 }
 
 
-def reduced(evaluation, mailbox, reducer):
+def reduced(evaluation, mailbox, reducer, is_builtin):
     messages = evaluation[mailbox]
     if reducer in ("max", "min"):
-        return getattr(messages, f"a{reducer}")(1)
+        # The two differ in which of the messages that tie get the gradient.
+        return (
+            getattr(messages, reducer)(1)[0] if is_builtin else getattr(messages, f"a{reducer}")(1)
+        )
     if mailbox.dtype not in FLOATS:
         return getattr(messages, reducer)(1)
     if reducer == "mean":
@@ -43,7 +46,7 @@ class Reducer:
         return self.block.define(
             text,
             mailbox,
-            lambda evaluation: reduced(evaluation, mailbox, reducer),
+            lambda evaluation: reduced(evaluation, mailbox, reducer, text.startswith("graph.")),
             shape=mailbox.features,
             bounds=bounds.get(reducer, mailbox.bounds),
         )

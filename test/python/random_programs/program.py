@@ -39,8 +39,8 @@ class Program:
     def inputs(self):
         return [argument.tensor() for argument in self.function.arguments]
 
-    def evaluate(self, evaluation):
-        for argument, tensor in zip(self.function.arguments, self.inputs, strict=True):
+    def evaluate(self, evaluation, inputs=None):
+        for argument, tensor in zip(self.function.arguments, inputs or self.inputs, strict=True):
             evaluation[argument.value] = tensor[None]
         self.function.body.run(evaluation)
         return [evaluation.rounded(evaluation[result][0], result.dtype) for result in self.results]

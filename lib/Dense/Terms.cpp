@@ -1,4 +1,4 @@
-#include "lib/Transforms/Normalize/Terms.h"
+#include "lib/Dense/Terms.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -260,17 +260,18 @@ Term TermBuilder::reduce(Combiner combiner, const Term &term, ArrayRef<unsigned>
   return {access, term.shape, term.onEdges, {}};
 }
 
-Term TermBuilder::reduceMailbox(Combiner combiner, const Term &term) {
+Term TermBuilder::reduceMailbox(Combiner combiner, const Term &term, bool first) {
   Term messages = toEdges(term);
   Access access = overUsedAxes(
       term.shape, messages.access, {}, [&](ArrayRef<int64_t> stored, ArrayRef<Access> inputs) {
         // Where it can, the reduction reads the tensor as it is, and the view stays lazy.
         if (sizeOf(stored) == widthOf(inputs[0].tensor)) {
-          Value reduced = graph::ReduceOp::create(builder, loc, combiner, graph, inputs[0].tensor);
+          Value reduced =
+              graph::ReduceOp::create(builder, loc, combiner, graph, inputs[0].tensor, first);
           return copy(stored, {reduced, inputs[0].map});
         }
         return Value(
-            graph::ReduceOp::create(builder, loc, combiner, graph, copy(stored, inputs[0])));
+            graph::ReduceOp::create(builder, loc, combiner, graph, copy(stored, inputs[0]), first));
       });
   return {access, term.shape, false, {}};
 }

@@ -1,6 +1,7 @@
-// Values as normalisation sees them: whole-graph tensors behind a lazy broadcast or transpose.
-#ifndef EDGEWISE_LIB_TRANSFORMS_NORMALIZE_TERMS_H
-#define EDGEWISE_LIB_TRANSFORMS_NORMALIZE_TERMS_H
+// Values as normalisation and differentiation see them: whole-graph tensors behind a lazy broadcast
+// or transpose.
+#ifndef EDGEWISE_LIB_DENSE_TERMS_H
+#define EDGEWISE_LIB_DENSE_TERMS_H
 
 #include "lib/Dense/DenseBuilder.h"
 
@@ -36,6 +37,13 @@ public:
   Term splat(TypedAttr value, ArrayRef<int64_t> shape);
   Term zeros(Type element, ArrayRef<int64_t> shape) {
     return splat(builder.getZeroAttr(element), shape);
+  }
+  /// A number of the same type and shape as `like`.
+  Term number(double value, const Term &like) {
+    Type element = like.element();
+    return splat(isa<FloatType>(element) ? TypedAttr(FloatAttr::get(element, value))
+                                         : IntegerAttr::get(element, static_cast<int64_t>(value)),
+                 like.shape);
   }
   /// Each element's index along `axis`.
   Term iota(ArrayRef<int64_t> shape, unsigned axis);
@@ -81,8 +89,8 @@ public:
 
   /// Reduces along static `axes`. The result keeps the shape, and is constant along them.
   Term reduce(Combiner combiner, const Term &term, ArrayRef<unsigned> axes);
-  /// Reduces each mailbox of the current graph.
-  Term reduceMailbox(Combiner combiner, const Term &term);
+  /// Reduces each mailbox of the current graph. `first` is as in `graph.reduce`.
+  Term reduceMailbox(Combiner combiner, const Term &term, bool first = false);
   Term degrees(ArrayRef<int64_t> shape);
   Term positions(ArrayRef<int64_t> shape);
   Term toEdges(const Term &term);

@@ -1,0 +1,317 @@
+// Gather and sum are each other's adjoint, so a backward program is again in dataflow form. It
+// reads the forward program's edge values freely: fusion recomputes them wherever they are used.
+#include "lib/Transforms/Differentiate/Adjoint.h"
+
+#include "lib/Transforms/Differentiate/Cotangents.h"
+#include "lib/Transforms/Differentiate/Derivatives.h"
+#include "lib/Transforms/Differentiate/Scatter.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace edgewise {
+namespace {
+
+using graph::Key;
+
+/// If the tensor is `1 + exp(y)`, how the same loops read `y`.
+std::optional<Access> matchOnePlusExp(const Access &access) {
+  auto sum = DenseOp::matchMap<arith::AddFOp>(access.tensor);
+  for (unsigned side = 0; sum && side < 2; ++side) {
+    auto one = dyn_cast_if_present<FloatAttr>(splatOf(sum->inputs[1 - side].tensor));
+    auto exp = DenseOp::matchMap<math::ExpOp>(sum->inputs[side].tensor);
+    if (exp && one && one.getValueAsDouble() == 1)
+      return exp->inputs[0].through(sum->inputs[side].map).through(access.map);
+  }
+  return std::nullopt;
+}
+
+class AdjointBuilder {
+public:
+  AdjointBuilder(OpBuilder &builder, Location loc, DenseSet<Value> active)
+      : terms(builder, loc), cotangents(terms), active(std::move(active)) {}
+
+  void seed(Value result, Value cotangent);
+  LogicalResult visit(Operation *op);
+  Value gradientOf(Value argument);
+
+private:
+  void visitGather(graph::GatherOp gather, const Cotangent &cotangent);
+  void visitReduce(graph::ReduceOp reduce, const Cotangent &cotangent);
+  void visitConcat(const DenseOp &op, const Cotangent &cotangent);
+  LogicalResult visitMap(const DenseOp &op, const Cotangent &cotangent);
+  void visitProduct(const DenseOp &op, const Cotangent &cotangent);
+  void visitReduction(const DenseOp &op, const Cotangent &cotangent);
+
+  Derivation derivationOf(const DenseOp &op, const Term &cotangent);
+  void addToInput(const DenseOp &op, const Access &input, Cotangent cotangent);
+  Term convertTo(Type element, const Term &term);
+  Value reverseOf(Value graph);
+  Term gatherByDestination(Value graph, Term term);
+  Term reduceByDestination(Combiner combiner, Value graph, Term term);
+  Term isFirstExtreme(graph::ReduceOp reduce, const Derivation &at);
+
+  TermBuilder terms;
+  Cotangents cotangents;
+  DenseSet<Value> active;
+};
+
+Term AdjointBuilder::convertTo(Type element, const Term &term) {
+  if (element == term.element())
+    return term;
+  return element.getIntOrFloatBitWidth() > term.element().getIntOrFloatBitWidth()
+             ? terms.convert<arith::ExtFOp>(element, term)
+             : terms.convert<arith::TruncFOp>(element, term);
+}
+
+/// The same value each time, so that its masks and its sweeps are shared.
+Value AdjointBuilder::reverseOf(Value graph) {
+  if (auto reverse = graph.getDefiningOp<graph::ReverseOp>())
+    return reverse.getGraph();
+  for (Operation *user : graph.getUsers())
+    if (isa<graph::ReverseOp>(user))
+      return user->getResult(0);
+  return graph::ReverseOp::create(terms.builder, terms.loc, graph);
+}
+
+void AdjointBuilder::seed(Value result, Value cotangent) {
+  cotangents.add(result, {terms.widen(Term::whole(cotangent))});
+}
+
+Value AdjointBuilder::gradientOf(Value argument) {
+  std::optional<Cotangent> cotangent = cotangents.of(argument);
+  Term gradient = cotangent ? cotangents.masked(*cotangent)
+                            : terms.zeros(computeType(elementOf(argument)), shapeOf(argument));
+  return terms.materialize(terms.narrow(gradient, elementOf(argument)),
+                           hasRows(argument) ? terms.rowCount(argument) : Value());
+}
+
+Term AdjointBuilder::gatherByDestination(Value graph, Term term) {
+  Value &tensor = term.access.tensor;
+  if (hasRows(tensor))
+    tensor = graph::GatherOp::create(terms.builder, terms.loc, graph, Key::Destination, tensor);
+  return term;
+}
+
+Term AdjointBuilder::reduceByDestination(Combiner combiner, Value graph, Term term) {
+  llvm::SaveAndRestore scope(terms.graph, graph);
+  term = cotangents.onEdgesOf(graph, term);
+  term.onEdges = hasRows(term.access.tensor);
+  return terms.reduceMailbox(combiner, term);
+}
+
+void AdjointBuilder::visitGather(graph::GatherOp gather, const Cotangent &cotangent) {
+  if (gather.getKey() == Key::Edge)
+    return cotangents.add(gather.getInput(), cotangent);
+  // The graph with the same edges whose destinations are the rows of the input.
+  OpBuilder &builder = terms.builder;
+  Value graph = gather.getGraph();
+  if (gather.getKey() == Key::Source) {
+    graph = reverseOf(graph);
+  } else if (gather.getKey() == Key::Origin) {
+    Value origins = graph::EdgesOp::create(builder, terms.loc, graph, Key::Origin);
+    Value count = graph::CountOp::create(builder, terms.loc, graph, Key::Origin);
+    graph = graph::FromCooOp::create(builder, terms.loc,
+                                     builder.getType<graph::GraphType>(builder.getI64Type()),
+                                     origins, origins, count, count);
+  }
+  Term sum = reduceByDestination(Combiner::addf, graph, cotangents.masked(cotangent));
+  cotangents.add(gather.getInput(), {sum, cotangents.hasInEdges(graph), /*isMasked=*/true});
+}
+
+/// Compares edge ids, because backward need not recompute a message to the same bits.
+Term AdjointBuilder::isFirstExtreme(graph::ReduceOp reduce, const Derivation &at) {
+  Value graph = reduce.getGraph();
+  const Term &message = at.operands[0];
+  Term isExtreme = terms.equal(message, at.result);
+  if (llvm::is_contained({Combiner::maximumf, Combiner::minimumf}, reduce.getCombiner()))
+    isExtreme =
+        terms.combine(Combiner::ori, isExtreme,
+                      terms.compare<arith::CmpFOp>(arith::CmpFPredicate::UNO, message, message));
+  Term ids = Term::whole(graph::EdgesOp::create(terms.builder, terms.loc, graph, Key::Edge));
+  if (Type idType = reduce.getGraph().getType().getIdType(); idType != ids.element())
+    ids = terms.convert<arith::TruncIOp>(idType, ids);
+  ids = terms.broadcast(ids, message.shape);
+  Term none = terms.splat(identityOf(Combiner::mins, ids.element()), ids.shape);
+  Term first = reduceByDestination(Combiner::mins, graph,
+                                   terms.apply<arith::SelectOp>({isExtreme, ids, none}));
+  return terms.equal(ids, gatherByDestination(graph, first));
+}
+
+void AdjointBuilder::visitReduce(graph::ReduceOp reduce, const Cotangent &cotangent) {
+  Value graph = reduce.getGraph(), input = reduce.getInput();
+  bool coversEdges = cotangent.readRows == cotangents.hasInEdges(graph);
+  Derivation at{
+      {cotangents.onEdgesOf(graph, Term::whole(input))},
+      gatherByDestination(graph, Term::whole(reduce)),
+      gatherByDestination(graph, coversEdges ? cotangent.term : cotangents.masked(cotangent))};
+  auto reduceGroups = [&](Combiner combiner, const Term &term) {
+    return gatherByDestination(graph, reduceByDestination(combiner, graph, term));
+  };
+  bool picks = !llvm::is_contained({Combiner::addf, Combiner::mulf}, reduce.getCombiner());
+  if (!picks || !reduce.getFirst())
+    return cotangents.add(input, {reducedCotangent(terms, reduce.getCombiner(), at, reduceGroups)});
+  cotangents.add(input, {terms.apply<arith::SelectOp>({isFirstExtreme(reduce, at), at.cotangent,
+                                                       terms.number(0, at.cotangent)})});
+}
+
+Derivation AdjointBuilder::derivationOf(const DenseOp &op, const Term &cotangent) {
+  Shape loops = op.loops();
+  AffineMap resultMap =
+      terms.builder.getMultiDimIdentityMap(loops.size()).getSliceMap(0, op.shape.size());
+  auto over = [&](const Term &term, AffineMap map) {
+    return terms.reindex(term, loops, map.getResults());
+  };
+  return {llvm::map_to_vector(
+              op.inputs,
+              [&](const Access &input) { return over(Term::whole(input.tensor), input.map); }),
+          over(Term::whole(op.result), resultMap), over(cotangent, resultMap)};
+}
+
+/// `cotangent` has an element for each iteration of the op's loops.
+void AdjointBuilder::addToInput(const DenseOp &op, const Access &input, Cotangent cotangent) {
+  if (hasRows(op.result) && !hasRows(input.tensor)) {
+    // A map's total comes before its sums over features, where it still fills vectors.
+    Term term = cotangents.masked(cotangent);
+    if (op.reduces())
+      term = sumAlongIgnoredLoops(terms, term, input);
+    term = cotangents.withRows(term, op.result);
+    term.access.tensor = graph::TotalOp::create(terms.builder, terms.loc, term.access.tensor);
+    cotangent = {term};
+  }
+  cotangent.term =
+      convertTo(computeType(elementOf(input.tensor)), scatter(terms, cotangent.term, input));
+  cotangents.add(input.tensor, cotangent);
+}
+
+void AdjointBuilder::visitConcat(const DenseOp &op, const Cotangent &cotangent) {
+  Shape offsets(op.shape.size(), 0), strides(op.shape.size(), 1);
+  for (Value piece : op.tensors()) {
+    if (active.contains(piece))
+      cotangents.add(piece, {terms.slice(cotangent.term, offsets, shapeOf(piece), strides),
+                             cotangent.readRows, cotangent.isMasked});
+    offsets[op.axis] += shapeOf(piece)[op.axis];
+  }
+}
+
+LogicalResult AdjointBuilder::visitMap(const DenseOp &op, const Cotangent &cotangent) {
+  Operation *scalar = op.scalar.getOwner();
+  Derivation at = derivationOf(op, cotangent.term);
+  bool keepsZeros = op.applies<arith::AddFOp, arith::SubFOp, arith::NegFOp, arith::SelectOp,
+                               arith::ExtFOp, arith::TruncFOp>();
+  for (auto [index, input] : llvm::enumerate(op.inputs)) {
+    if (!active.contains(input.tensor))
+      continue;
+    if (op.applies<arith::SelectOp>() && index == 1) {
+      if (Value rows = cotangents.narrowRows(cotangent.readRows, op.inputs[0].tensor)) {
+        addToInput(op, input,
+                   {cotangent.term, rows, rows == cotangent.readRows && cotangent.isMasked});
+        continue;
+      }
+    }
+    if (std::optional<Access> exponent = matchOnePlusExp(input);
+        exponent && op.applies<arith::DivFOp>() && index == 1) {
+      addToInput(op, *exponent, {logisticCotangent(terms, at), cotangent.readRows});
+      continue;
+    }
+    std::optional<Term> term = operandCotangent(terms, scalar, at, index);
+    if (!term)
+      return emitError(terms.loc, "cannot differentiate ") << op.describe();
+    addToInput(op, input, {*term, cotangent.readRows, keepsZeros && cotangent.isMasked});
+  }
+  return success();
+}
+
+void AdjointBuilder::visitProduct(const DenseOp &op, const Cotangent &cotangent) {
+  Derivation at = derivationOf(op, cotangent.term);
+  for (auto [index, input] : llvm::enumerate(op.inputs)) {
+    if (!active.contains(input.tensor))
+      continue;
+    Cotangent part{at.cotangent, cotangent.readRows, cotangent.isMasked};
+    Term factor = at.operands[1 - index];
+    // A weight's gradient masks both factors, which are far smaller than their outer product.
+    bool isWeight = !hasRows(input.tensor);
+    if (isWeight) {
+      part.term = cotangents.masked(part);
+      factor = cotangents.mask(factor, part.readRows);
+    }
+    addToInput(
+        op, input,
+        {terms.apply<arith::MulFOp>({part.term, factor}), part.readRows, /*isMasked=*/isWeight});
+  }
+}
+
+void AdjointBuilder::visitReduction(const DenseOp &op, const Cotangent &cotangent) {
+  SmallVector<unsigned> axes =
+      llvm::to_vector(llvm::seq<unsigned>(op.shape.size(), op.loops().size()));
+  Term term = reducedCotangent(
+      terms, op.combiner, derivationOf(op, cotangent.term),
+      [&](Combiner combiner, const Term &term) { return terms.reduce(combiner, term, axes); });
+  addToInput(op, op.inputs[0],
+             {term, cotangent.readRows, op.combiner == Combiner::addf && cotangent.isMasked});
+}
+
+LogicalResult AdjointBuilder::visit(Operation *op) {
+  Value result = op->getResult(0);
+  std::optional<Cotangent> cotangent = cotangents.of(result);
+  if (!cotangent || sizeOf(shapeOf(result)) == 0)
+    return success();
+  terms.loc = op->getLoc();
+  std::optional<DenseOp> dense = DenseOp::match(result);
+  if (auto gather = dyn_cast<graph::GatherOp>(op))
+    visitGather(gather, *cotangent);
+  else if (auto reduce = dyn_cast<graph::ReduceOp>(op))
+    visitReduce(reduce, *cotangent);
+  else if (auto total = dyn_cast<graph::TotalOp>(op))
+    cotangents.add(total.getInput(), *cotangent);
+  else if (dense->kind == DenseOp::Kind::Copy)
+    addToInput(*dense, dense->inputs[0], *cotangent);
+  else if (dense->kind == DenseOp::Kind::Concat)
+    visitConcat(*dense, *cotangent);
+  else if (dense->kind == DenseOp::Kind::Product)
+    visitProduct(*dense, *cotangent);
+  else if (dense->kind == DenseOp::Kind::Reduction)
+    visitReduction(*dense, *cotangent);
+  else
+    return visitMap(*dense, *cotangent);
+  return success();
+}
+
+} // namespace
+
+DenseSet<Value> findActiveValues(func::FuncOp function, ValueRange arguments) {
+  DenseSet<Value> active(arguments.begin(), arguments.end());
+  for (Operation &op : function.front()) {
+    if (!isComputation(&op) || !isa<FloatType>(elementOf(op.getResult(0))))
+      continue;
+    std::optional<DenseOp> dense = DenseOp::match(op.getResult(0));
+    if (dense && dense->kind == DenseOp::Kind::Map && !hasDerivative(dense->scalar.getOwner()))
+      continue;
+    if (llvm::any_of(inputsOf(&op), [&](Value input) { return active.contains(input); }))
+      active.insert(op.getResult(0));
+  }
+  return active;
+}
+
+FailureOr<SmallVector<Value>> buildAdjoint(func::FuncOp function, ValueRange arguments,
+                                           ArrayRef<Value> resultCotangents) {
+  DenseSet<Value> active = findActiveValues(function, arguments);
+  SmallVector<Operation *> ops;
+  for (Operation &op : function.front())
+    if (op.getNumResults() == 1 && active.contains(op.getResult(0)))
+      ops.push_back(&op);
+
+  Operation *terminator = function.front().getTerminator();
+  OpBuilder builder(terminator);
+  AdjointBuilder adjoint(builder, terminator->getLoc(), std::move(active));
+  for (auto [result, cotangent] : llvm::zip_equal(terminator->getOperands(), resultCotangents))
+    if (cotangent)
+      adjoint.seed(result, cotangent);
+  for (Operation *op : llvm::reverse(ops))
+    if (failed(adjoint.visit(op)))
+      return failure();
+  return llvm::map_to_vector(arguments,
+                             [&](Value argument) { return adjoint.gradientOf(argument); });
+}
+
+} // namespace edgewise

@@ -1,0 +1,107 @@
+#include "lib/Transforms/Differentiate/Signatures.h"
+
+#include "lib/Dense/DenseBuilder.h"
+
+#include "llvm/ADT/EquivalenceClasses.h"
+
+namespace edgewise {
+namespace {
+
+bool isReadAsEdgeData(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    auto gather = dyn_cast<graph::GatherOp>(user);
+    return gather && (gather.getKey() == graph::Key::Edge || gather.getKey() == graph::Key::Origin);
+  });
+}
+
+bool isOnlyCounted(Value argument) {
+  return isa<TensorType>(argument.getType()) &&
+         llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::DimOp>);
+}
+
+/// Replaces a row count by an equal one that does not come from a `dropped` argument, if any is at
+/// hand.
+void recount(tensor::DimOp dim, const llvm::EquivalenceClasses<Value> &equal,
+             const DenseSet<Value> &dropped) {
+  if (!equal.contains(dim))
+    return;
+  for (Value count : equal.members(dim)) {
+    Operation *op = count.getDefiningOp();
+    if (!isa<tensor::DimOp, graph::CountOp>(op) || dropped.contains(op->getOperand(0)))
+      continue;
+    if (isa<BlockArgument>(op->getOperand(0))) {
+      OpBuilder builder(dim);
+      count = isa<graph::CountOp>(op)
+                  ? builder.clone(*op)->getResult(0)
+                  : DenseBuilder(builder, dim.getLoc()).rowCount(op->getOperand(0));
+    } else if (!llvm::all_of(dim->getUsers(),
+                             [&](Operation *user) { return op->isBeforeInBlock(user); })) {
+      continue;
+    }
+    return dim.replaceAllUsesWith(count);
+  }
+}
+
+} // namespace
+
+SetVector<Value> chooseSavedValues(func::FuncOp function, ValueRange gradients,
+                                   ValueRange cotangents) {
+  DenseSet<Value> backward(cotangents.begin(), cotangents.end());
+  for (Operation &op : function.front())
+    if (isComputation(&op) &&
+        llvm::any_of(inputsOf(&op), [&](Value input) { return backward.contains(input); }))
+      backward.insert(op.getResult(0));
+  EdgeGraphs edgeGraphs;
+  auto isSaved = [&](Value value) {
+    if (backward.contains(value))
+      return false;
+    if (isa_and_present<graph::ReduceOp, graph::TotalOp>(value.getDefiningOp()))
+      return true;
+    std::optional<DenseOp> op = DenseOp::match(value);
+    return op && op->reduces() && hasRows(value) && !edgeGraphs.of(value) &&
+           !isReadAsEdgeData(value);
+  };
+  SetVector<Value> saved = coneOf(gradients, std::not_fn(isSaved));
+  saved.remove_if(std::not_fn(isSaved));
+  return saved;
+}
+
+void requireRowsOf(OpBuilder &builder, BlockArgument argument, Value like, const Twine &rule) {
+  if (!hasRows(argument))
+    return;
+  DenseBuilder dense(builder, like.getLoc());
+  Value actual = dense.rowCount(argument);
+  graph::RequireEqualOp::create(
+      builder, dense.loc, actual, dense.rowCount(like),
+      ("argument " + Twine(argument.getArgNumber()) + " needs " + rule).str());
+}
+
+void dropUnusedArguments(func::FuncOp function, const SetVector<Value> &kept) {
+  cleanUp(function);
+  DenseSet<Value> dropped;
+  for (Value argument : function.getArguments())
+    if (!kept.contains(argument) && isOnlyCounted(argument))
+      dropped.insert(argument);
+  llvm::EquivalenceClasses<Value> equal;
+  for (auto check : function.getOps<graph::RequireEqualOp>())
+    equal.unionSets(check.getActual(), check.getExpected());
+  for (Value argument : function.getArguments())
+    if (dropped.contains(argument))
+      for (Operation *dim : argument.getUsers())
+        recount(cast<tensor::DimOp>(dim), equal, dropped);
+  eraseRedundantChecks(function);
+  for (Value argument : dropped)
+    if (argument.use_empty())
+      argument.setType(NoneType::get(function.getContext()));
+  function.setType(FunctionType::get(function.getContext(), function.front().getArgumentTypes(),
+                                     function.getResultTypes()));
+}
+
+void setResults(func::FuncOp function, ValueRange results) {
+  Block &body = function.front();
+  body.getTerminator()->setOperands(results);
+  function.setType(
+      FunctionType::get(function.getContext(), body.getArgumentTypes(), results.getTypes()));
+}
+
+} // namespace edgewise
