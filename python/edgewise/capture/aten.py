@@ -62,9 +62,11 @@ class _Replay(fx.Interpreter):
         location = parse_stack(node.stack_trace)
         if isinstance(node.target, torch._ops.HigherOrderOperator):
             raise NotCompilable(f"{name} is not compiled", location)
+        node.meta["custom"] = {"origin": (name, location)}
         try:
-            with fx.traceback.annotate({"origin": (name, location)}):
-                return self._stop_gradient(node, super().run_node(node))
+            result = super().run_node(node)
+            with self._set_current_node(node):
+                return self._stop_gradient(node, result)
         except Exception as error:
             reason = str(error).partition("\n")[0]
             raise NotCompilable(f"{name} cannot be traced ({reason})", location) from None
@@ -141,6 +143,7 @@ def _free_sizes(sizes: Any) -> tuple[sympy.Symbol, sympy.Symbol]:
             raise NotCompilable(f"it works only if {condition.xreplace(names)}")
     for symbol, name in zip(symbols, ("number of rows", "degree"), strict=True):
         bounds = environment.var_to_range.get(symbol)
-        if len(any_size) < 2 or not bounds or bounds.lower > 1 or bounds.upper < 2**62:
+        is_free = len(any_size) == 2 and environment.is_unbacked_symint(symbol)
+        if not is_free or bounds.lower > 1 or bounds.upper < 2**62:
             raise NotCompilable(f"its shapes fit only a certain {name}")
     return symbols[0], symbols[1]

@@ -68,10 +68,13 @@ class Type(NamedTuple):
     shape: tuple[int, ...]
     dtype: torch.dtype
 
-    @property
-    def element(self) -> str:
+    def require_supported(self) -> None:
         if self.dtype not in ELEMENT_TYPES:
             raise NotCompilable(f"the dtype {self.dtype} is not compiled")
+
+    @property
+    def element(self) -> str:
+        self.require_supported()
         return ELEMENT_TYPES[self.dtype]
 
     def with_rows(self) -> "Type":

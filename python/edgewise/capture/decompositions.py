@@ -4,6 +4,7 @@ PyTorch's own decompositions keep values, but not always gradients: at a kink, a
 infinity. These keep both.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -23,8 +24,6 @@ _BEYOND_THE_CORE = [
     aten._native_batch_norm_legit_no_training,
     aten._native_batch_norm_legit_functional,
     aten.native_batch_norm,
-    aten.addmm,
-    aten.repeat,
 ]
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     op: decomposition
@@ -149,6 +148,32 @@ def _power(x: Tensor, exponent: Any) -> Any:
 def _remainder(x: Tensor, y: Any) -> Tensor:
     rest = torch.fmod(x, y)
     return torch.where((rest != 0) & ((rest < 0) == (torch.zeros_like(rest) < y)), rest + y, rest)
+
+
+@_decomposes(aten.addmm.default)
+def _addmm(bias: Tensor, x: Tensor, y: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    product = torch.mm(x, y) if alpha == 1 else torch.mm(x, y) * alpha
+    return product if beta == 0 else torch.add(product, bias, alpha=beta)
+
+
+@_decomposes(aten.repeat.default)
+def _repeat(x: Tensor, counts: Sequence[int]) -> Tensor:
+    x = x[(None,) * (len(counts) - x.ndim)]
+    pairs = list(zip(counts, x.shape, strict=True))
+    spread = x[(None, slice(None)) * x.ndim].expand([size for pair in pairs for size in pair])
+    return spread.reshape([count * size for count, size in pairs])
+
+
+@_decomposes(aten._trilinear.default)
+def _trilinear(*arguments: Any) -> Tensor:
+    """``nn.Bilinear``: three factors, the axes that each lacks, and the axes to sum."""
+    factors, lacking, summed = arguments[:3], arguments[3:6], arguments[6]
+    x, y, z = (
+        functools.reduce(torch.unsqueeze, sorted(dims), factor)
+        for factor, dims in zip(factors, lacking, strict=True)
+    )
+    early = [dim for dim in summed if dim in lacking[2]]
+    return (((x * y).sum(early, keepdim=True) if early else x * y) * z).sum(summed)
 
 
 @_decomposes(aten.logsumexp.default)

@@ -1,7 +1,8 @@
 """Writes an ATen graph as the body of a region."""
 
 import operator
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable
 from typing import Any, Protocol
 
 import sympy
@@ -58,22 +59,32 @@ class Importer(Emitter):
         self.node = graph.module.graph.output_node()
         self._location = location
         self._values: dict[fx.Node, Any] = {}
+        self._used: dict[fx.Node, set[fx.Node]] = defaultdict(set)
         self.symbols: dict[sympy.Symbol, Callable[[], Array]] = {graph.degree: self.degree}
 
-    def run(self) -> dict[Hashable, Value]:
-        """The graph's results, for one row. Raises ``NotCompilable``."""
-        for node in self.graph.module.graph.nodes:
-            if node.op == "call_function" and _has_effect(node):
-                name, location = origin_of(node)
-                self._import_all()
-                raise NotCompilable(f"{name} changes or checks a tensor outside", location)
-        return self._import_all()
+    def run(self, needed: Collection[fx.Node] | None = None) -> dict[Hashable, Value]:
+        """The graph's results, for one row. Raises ``NotCompilable``.
 
-    def _import_all(self) -> dict[Hashable, Value]:
-        for node in self.graph.module.graph.nodes:
-            if node.op != "output":
+        ``needed`` is what ``needed()`` gave after an earlier run. It keeps what PyTorch has taken
+        over, such as a whole embedding table, from becoming an argument.
+        """
+        nodes = [node for node in self.graph.module.graph.nodes if node.op != "output"]
+        for node in nodes:
+            if needed is None or node in needed or isinstance(node.meta.get("val"), _NUMBERS):
                 self._values[node] = self._try_import(node)
-        return {key: self._result(key, node) for key, node in self.graph.outputs.items()}
+        self.node = self.graph.module.graph.output_node()
+        results = {key: self._result(key, node) for key, node in self.graph.outputs.items()}
+        for node in filter(_has_effect, nodes):
+            self.value_of(node)
+        return results
+
+    def needed(self) -> set[fx.Node]:
+        """The nodes whose values reached the results of ``run``."""
+        needed = {self.node}
+        for node in reversed(self.graph.module.graph.nodes):
+            if node in needed:
+                needed |= self._used[node]
+        return needed
 
     def _result(self, key: Hashable, node: fx.Node) -> Value:
         array, example = self.value_of(node), node.meta["val"]
@@ -84,7 +95,8 @@ class Importer(Emitter):
 
     def value_of(self, node: fx.Node) -> Any:
         """What an earlier node gave. Raises the reason if it could not be imported."""
-        value = self._values[node]
+        self._used[self.node].add(node)
+        value = self._values.get(node, NotCompilable("PyTorch computes its operand"))
         if isinstance(value, NotCompilable):
             raise value
         return value
@@ -101,7 +113,8 @@ class Importer(Emitter):
                 reason = f"{name} is not compiled: {failure.reason}"
                 failure = NotCompilable(reason, self.builder.location)
             try:
-                if self.hoisting.is_uniform(node) and isinstance(node.meta.get("val"), Tensor):
+                if self.hoisting.is_uniform(node) and _is_plain_tensor(node):
+                    self._used[node].clear()
                     return self.hoisted(node, None)
             except NotCompilable:
                 pass
@@ -129,6 +142,8 @@ class Importer(Emitter):
         if node.target not in RULES:
             for operand in node.all_input_nodes:
                 self.value_of(operand)
+            if _has_effect(node):
+                raise NotCompilable("it changes a tensor outside the function")
             raise NotCompilable(f"there is no rule for {node.target}")
         rule = RULES[node.target]
         if rule.takes_nodes:
@@ -168,7 +183,7 @@ class Importer(Emitter):
         ):
             raise NotCompilable("a tensor from outside is not a dense one on the CPU")
         type = Type(tuple(axis.size for axis in row), example.dtype)
-        str(type)
+        type.require_supported()
         how = how or self.hoisting.computation(node, table)
         return self._array(self.region.computed(node, table, type, how), axes)
 
@@ -208,11 +223,11 @@ class Importer(Emitter):
         return self.cast(array, dtype)
 
 
+def _is_plain_tensor(node: fx.Node) -> bool:
+    return isinstance(node.meta.get("val"), Tensor) and not _has_effect(node)
+
+
 def _has_effect(node: fx.Node) -> bool:
+    """Whether an op matters though no result depends on it: it writes, or it checks."""
     schema = getattr(node.target, "_schema", None)
-    return schema is not None and (schema.is_mutable or not schema.returns) and not _is_hint(node)
-
-
-def _is_hint(node: fx.Node) -> bool:
-    aten = torch.ops.aten
-    return node.target in (aten._assert_tensor_metadata.default, aten._assert_scalar.default)
+    return schema is not None and (schema.is_mutable or not schema.returns)

@@ -2,7 +2,6 @@
 
 Dynamo is used as a tracer only. It gets no real field, just stand-ins whose row count and degree
 are unbacked symbols, and it installs nothing in the user's frames, so it has no recompile limit.
-All use of its private API is in this file.
 """
 
 import itertools
@@ -20,12 +19,14 @@ import torch._dynamo
 from torch import Tensor, fx
 from torch._dynamo import convert_frame, guards
 from torch._dynamo.output_graph import OutputGraphCommon
+from torch._dynamo.source import RandomValueSource
 from torch._dynamo.utils import dynamo_timed, get_metrics_context
 from torch._dynamo.variables.torch_function import torch_function_mode_stack_state_mgr
 from torch._guards import CompileContext, compile_context
 
 from edgewise.capture.builder import Location, NotCompilable, Type
 from edgewise.capture.locations import user_location
+from edgewise.capture.symbolic_math import symbolic_math
 
 # Called as entry(function, sizes), where sizes.shape is (rows, degree). It gets tensors from
 # `read`, and returns what `write` returns.
@@ -115,11 +116,23 @@ class Traced:
     # To be called last: lowering the graph may add guards on numbers.
     make_guard: Callable[[], Guard]
 
+    def closure_shapes(self) -> dict[str, torch.Size]:
+        """The shape of each closed-over tensor, by its source."""
+        examples = {node.meta["source"]: node.meta["example_value"] for node in self.closure}
+        return {source: x.shape for source, x in examples.items() if isinstance(x, Tensor)}
+
+    def outline(self) -> tuple[str, ...]:
+        """What two traces share if they differ only in constants."""
+        targets = [node.target for node in self.module.graph.nodes if node.op.startswith("call")]
+        return tuple(map(str, [*targets, *self.closure_shapes().values()]))
+
 
 class Untraceable(NotCompilable):
     """Dynamo stopped. ``guard`` covers what the function had read by then."""
 
-    guard: Guard | None = None
+    def __init__(self, reason: str, guard: Guard | None, location: Location | None = None) -> None:
+        super().__init__(reason, location)
+        self.guard = guard
 
 
 class Tracer:
@@ -146,6 +159,7 @@ class Tracer:
             torch.compiler.config.patch(unbacked_sources=",".join(f"{s}:0" for s in unbacked)),
             compile_context(CompileContext(None)),
             _quiet(),
+            symbolic_math(),
             get_metrics_context(),
             dynamo_timed("edgewise_capture"),
         ):
@@ -163,13 +177,15 @@ class Tracer:
             raise self._failure(error) from None
         output = captured.graph_capture_output.output_graph
         if captured.backend_input is None:
-            failure = Untraceable("the function returns no tensor")
-            failure.guard = Guard(self._code, output)
-            raise failure
+            raise Untraceable("the function returns no tensor", Guard(self._code, output))
         module = captured.backend_input.graph_module
         by_index = output.export_metadata.graph_input_idx_to_local_source
         placeholders = module.graph.find_nodes(op="placeholder")
         sources = {node: by_index[index].name for index, node in enumerate(placeholders)}
+        if any(isinstance(source, RandomValueSource) for source in by_index.values()):
+            raise Untraceable(
+                "the function draws from Python's own `random`", Guard(self._code, output)
+            )
         closure = [node for node, name in sources.items() if not name.startswith("L['sizes']")]
         for node in closure:
             node.meta["source"] = sources[node]
@@ -181,14 +197,15 @@ class Tracer:
         frames = getattr(error, "real_stack", None) or []
         location = user_location([Location(f.filename, f.lineno or 0) for f in frames])
         line = linecache.getline(location.file, location.line).strip() if location else ""
-        failure = Untraceable(f"`{line or 'the function'}` {_summary(error)}", location)
+        guard = None
         if tracer := getattr(error, "_torch_dynamo_tracer_output", None):
             graph = tracer.output_graph_for_cleanup
             # Guards on sizes need a finished graph.
             graph.tracked_fakes.clear()
             state = graph.dump_guards_state()
-            failure.guard = Guard(self._code, OutputGraphCommon(state, graph.import_sources))
-        return failure
+            guard = Guard(self._code, OutputGraphCommon(state, graph.import_sources))
+        subject = f"`{line}`" if line else "the function"
+        return Untraceable(f"{subject} {_summary(error)}", guard, location)
 
 
 @contextmanager

@@ -29,12 +29,17 @@ class CapturedStage:
         self._types = types
         self._phase = phase
         self._place = place
-        self.outputs = {name: value.type for name, value in self.emit(_Rehearsal()).items()}
+        rehearsal = self._importer(_Rehearsal())
+        self.outputs: dict[Any, Type] = {key: row.type for key, row in rehearsal.run().items()}
+        self._needed = rehearsal.needed()
 
-    def emit(self, op: Any) -> dict[str, Value]:
-        results = Importer(self._graph, _Region(op, self._phase, self._types), self._place).run()
+    def emit(self, op: OpWriter) -> dict[Any, Value]:
+        results = self._importer(op).run(self._needed)
         op.builder.location = self._place
-        return results  # type: ignore[return-value]
+        return results
+
+    def _importer(self, op: "OpWriter | _Rehearsal") -> Importer:
+        return Importer(self._graph, _Region(op, self._phase, self._types), self._place)
 
 
 class _Rehearsal:
@@ -52,7 +57,7 @@ class _Rehearsal:
         return Value("%unused", type)
 
     def field(self, role: str, name: str, type: Type) -> Value:
-        str(type)
+        type.require_supported()
         return Value("%unused", type.with_rows() if role == "mailbox" else type)
 
     def ids(self, kind: str) -> Value:
@@ -65,7 +70,7 @@ class _Rehearsal:
 class _Region:
     """What the importer asks for, in terms of the op. The tables are "src", "dst" and "edge"."""
 
-    def __init__(self, op: OpWriter, phase: Phase, types: dict[Any, Type]) -> None:
+    def __init__(self, op: OpWriter | _Rehearsal, phase: Phase, types: dict[Any, Type]) -> None:
         self.builder = op.builder
         self.own_table: Hashable | None = "edge" if phase == "message" else None
         self._op = op

@@ -1,11 +1,13 @@
 """Runs a call as one compiled op, or else piece by piece."""
 
+import functools
 import warnings
 from collections import ChainMap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
+import torch
 from torch import Tensor
 
 from edgewise import ir
@@ -28,11 +30,25 @@ from edgewise.passing.plan import Signature, Stage, check_partial_write, plan_fo
 from edgewise.program import Program
 from edgewise.structure import Structure
 
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 Outcome = dict[str, Tensor] | NotCompilable
 
 _refused: WeakKeyDictionary[Program, NotCompilable] = WeakKeyDictionary()
 
 
+def _opaque(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Keeps a user's own ``torch.compile`` out, without importing Dynamo for those who have none."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        is_traced = torch.compiler.is_dynamo_compiling()
+        return (torch.compiler.disable(function) if is_traced else function)(*arguments, **keywords)
+
+    return wrapper
+
+
+@_opaque
 def send_and_reduce(
     structure: Structure,
     src: Fields,
@@ -69,6 +85,7 @@ def send_and_reduce(
     return results
 
 
+@_opaque
 def apply_edges(
     structure: Structure,
     src: Fields,

@@ -2,12 +2,12 @@
 
 import functools
 import weakref
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from types import MethodType
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
 from edgewise.capture import aten, tracing
 from edgewise.capture.builder import Location, NotCompilable, Type
@@ -17,8 +17,10 @@ from edgewise.passing.plan import Stage
 from edgewise.passing.stand_ins import ENTRIES
 from edgewise.structure import Structure
 
-# How often one function may be captured again for the same fields and parameter shapes.
-MAX_VARIANTS = 64
+Found = tuple[Stage | NotCompilable, Sequence[Any]]
+
+# How often one function may be captured again when only its constants differ.
+MAX_VARIANTS = 32
 
 
 def _answer(question: tuple[Any, ...], frames: Frames, idtype: torch.dtype) -> Any:
@@ -56,7 +58,9 @@ class _Capture(NamedTuple):
     # Without a guard, the outcome is a failure that holds for every function of this code.
     guard: tracing.Guard | None
     outcome: Stage | NotCompilable
-    closure_shapes: tuple[str, ...] = ()
+    outline: Hashable = None
+    # The sources of the closed-over tensors that are as long as the graph has edges.
+    per_edge: Sequence[str] = ()
 
 
 class _Family:
@@ -68,10 +72,9 @@ class _Family:
         self._place = place
         self._tracer = tracing.Tracer(ENTRIES[phase])
         self._captures: list[_Capture] = []
+        self._variants: Counter[Hashable] = Counter()
 
-    def stage_for(
-        self, function: UserFunction, frames: Frames, structure: Structure
-    ) -> tuple[Stage | NotCompilable, Sequence[Any]]:
+    def stage_for(self, function: UserFunction, frames: Frames, structure: Structure) -> Found:
         captures, idtype = self._captures, structure.idtype
         for capture in captures:
             for question, answer in capture.answers:
@@ -83,30 +86,40 @@ class _Family:
                     if capture is not captures[0] and capture.guard:
                         self._captures = [capture, *(c for c in captures if c is not capture)]
                     return capture.outcome, closure
-        capture = self._capture(function, frames, structure)
+        return self._add(self._capture(function, frames, structure), function)
+
+    def _add(self, capture: _Capture, function: UserFunction) -> Found:
         closure = capture.guard.match(function) if capture.guard else ()
-        live = [c for c in captures if not (c.guard and c.guard.is_dead)]
-        siblings = sum((c.answers, c.closure_shapes) == (capture[0], capture[3]) for c in captures)
-        if closure is None or siblings >= MAX_VARIANTS:
-            reason = f"{self._label} depends on a Python value that keeps changing"
-            capture, closure = (
-                _Capture(capture.answers, None, NotCompilable(reason, self._place)),
-                (),
-            )
+        self._variants[capture.answers, capture.outline] += 1
+        if closure is None or self._variants[capture.answers, capture.outline] > MAX_VARIANTS:
+            failure = capture.outcome
+            if not isinstance(failure, NotCompilable):
+                reason = f"{self._label} depends on a Python value that keeps changing"
+                failure = NotCompilable(reason, self._place)
+            capture, closure = _Capture(capture.answers, None, failure), ()
+        live = [c for c in self._captures if not (c.guard and c.guard.is_dead)]
         self._captures = [capture, *live] if capture.guard else [*live, capture]
         return capture.outcome, closure
 
     def _capture(self, function: UserFunction, frames: Frames, structure: Structure) -> _Capture:
-        """Symbols for what has changed save later captures, but not every op takes one."""
-        capture, inputs = self._attempt(function, frames, structure, static=False)
+        attempt = functools.partial(self._attempt, function, frames, structure)
+        # Symbols for what has changed save later captures, but not every op takes one.
+        capture = attempt(static=False)
         if isinstance(capture.outcome, NotCompilable) and self._captures:
-            capture, inputs = self._attempt(function, frames, structure, static=True)
-        per_edge = [source for source, rows in inputs.items() if rows == structure.num_edges]
-        if isinstance(capture.outcome, NotCompilable) and per_edge and self._phase == "message":
-            other, _ = self._attempt(function, frames, structure, True, per_edge)
-            if not isinstance(other.outcome, NotCompilable):
-                return other
-        return capture
+            capture = attempt(static=True)
+        if not isinstance(capture.outcome, NotCompilable):
+            return capture
+        if capture.per_edge and self._phase == "message":
+            as_edge_fields = attempt(static=True, unbacked=capture.per_edge)
+            if not isinstance(as_edge_fields.outcome, NotCompilable):
+                return as_edge_fields
+        # A new failure, which holds on to no frame and so to no tensor.
+        failure = NotCompilable(capture.outcome.reason, capture.outcome.location or self._place)
+        for earlier in self._captures:
+            # The same cause, met with other sizes or in another mode, is not news.
+            if isinstance(earlier.outcome, NotCompilable) and earlier.answers == capture.answers:
+                failure = earlier.outcome if str(earlier.outcome) == str(failure) else failure
+        return capture._replace(outcome=failure)
 
     def _attempt(
         self,
@@ -115,58 +128,53 @@ class _Family:
         structure: Structure,
         static: bool,
         unbacked: Sequence[str] = (),
-    ) -> tuple[_Capture, dict[str, int]]:
-        """A capture, and the length of each tensor that the function closes over."""
+    ) -> _Capture:
         questions = _Questions(frames, structure.idtype)
-        outcome: Stage | NotCompilable
-        shapes: dict[str, torch.Size] = {}
         try:
             with self._tracer.trace(function, questions, static, unbacked) as traced:
-                examples = {n.meta["source"]: n.meta["example_value"] for n in traced.closure}
-                shapes = {
-                    s: x.shape for s, x in examples.items() if isinstance(x, Tensor) and x.ndim
-                }
-                try:
-                    graph = aten.lower(traced)
-                    outcome = CapturedStage(
-                        graph, questions.types, self._phase, self._label, self._place
-                    )
-                except NotCompilable as failure:
-                    outcome = failure
-                guard: tracing.Guard | None = traced.make_guard()
+                outcome = self._import(traced, questions)
+                guard = traced.make_guard()
         except tracing.Untraceable as failure:
-            outcome, guard = failure, failure.guard
-        if isinstance(outcome, NotCompilable):
-            # A new one, which holds on to no frame and so to no tensor.
-            outcome = NotCompilable(outcome.reason, outcome.location or self._place)
-        answers = tuple(questions.answers.items())
-        lengths = {source: shape[0] for source, shape in shapes.items() if type(shape[0]) is int}
-        return _Capture(answers, guard, outcome, tuple(map(str, shapes.values()))), lengths
+            return _Capture(tuple(questions.answers.items()), failure.guard, failure, str(failure))
+        per_edge = [
+            source
+            for source, shape in traced.closure_shapes().items()
+            if str(tuple(shape[:1])) == str((structure.num_edges,))
+        ]
+        return _Capture(
+            tuple(questions.answers.items()), guard, outcome, traced.outline(), per_edge
+        )
+
+    def _import(self, traced: tracing.Traced, questions: _Questions) -> Stage | NotCompilable:
+        try:
+            graph = aten.lower(traced)
+            return CapturedStage(graph, questions.types, self._phase, self._label, self._place)
+        except NotCompilable as failure:
+            return failure
+        except Exception as error:
+            # PyTorch's tracers fail in many ways, and running the function is always right.
+            return NotCompilable(f"{self._label} cannot be lowered ({error!r})")
 
 
 _families: dict[tuple[int, Phase], _Family] = {}
 
 
-def stage_for(
-    function: UserFunction, phase: Phase, frames: Frames, structure: Structure
-) -> tuple[Stage | NotCompilable, Sequence[Any]]:
-    """The function's stage and what it closes over, or why it cannot be compiled."""
+def stage_for(function: UserFunction, phase: Phase, frames: Frames, structure: Structure) -> Found:
+    """The function's stage or why there is none, and what the function closes over."""
     inner: Any = function
     while isinstance(inner, functools.partial | MethodType):
         inner = inner.func if isinstance(inner, functools.partial) else inner.__func__
     code = getattr(inner, "__code__", None) or type(inner)
-    family = _families.get((id(code), phase))
-    if family is None:
-        written = (
-            getattr(getattr(code, "forward", None) or code.__call__, "__code__", None)
-            if isinstance(code, type)
-            else code
-        )
-        place = (
-            Location(written.co_filename, written.co_firstlineno, 1)
-            if written
-            else Location("<unknown>", 0)
-        )
-        family = _families[id(code), phase] = _Family(phase, name_of(function), place)
-        weakref.finalize(code, _families.pop, (id(code), phase), None)
-    return family.stage_for(function, frames, structure)
+    key = id(code), phase
+    if key not in _families:
+        _families[key] = _Family(phase, name_of(function), _place_of(inner))
+        weakref.finalize(code, _families.pop, key, None)
+    return _families[key].stage_for(function, frames, structure)
+
+
+def _place_of(function: Any) -> Location:
+    """Where a function, or a module's or another object's method, is defined."""
+    for candidate in (function, getattr(function, "forward", None), function.__call__):
+        if code := getattr(candidate, "__code__", None):
+            return Location(code.co_filename, code.co_firstlineno, 1)
+    return Location("<unknown>", 0)

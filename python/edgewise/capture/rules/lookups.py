@@ -62,7 +62,7 @@ def _hoisted_lookup(b: Importer, table: Hashable) -> Array:
     def look_up(call: Evaluation) -> Any:
         try:
             return compute(call)
-        except IndexError:
+        except (IndexError, RuntimeError):
             raise failure from None
 
     if b.axes_of(b.example.shape)[:1] != (ROWS,):
@@ -153,3 +153,24 @@ def _gather(
     indices = indices._replace(axes=replaced(indices.axes, dim, indices.axes[dim], UNIT))
     picked = pick(b, x, dim + 1, indices)
     return picked._replace(axes=replaced(picked.axes, dim + 1))
+
+
+@rule("_assert_async.msg", takes_nodes=True)
+def _assert(b: Importer, condition: fx.Node, message: str) -> None:
+    """As ``one_hot`` checks its indices."""
+    table = b.hoisting.only_table(condition)
+    if table is None and not b.hoisting.is_uniform(condition):
+        raise NotCompilable("its operand cannot be checked before the kernel runs")
+    compute, failure = b.hoisting.computation(condition, table), _out_of_range(b)
+
+    def check(call: Evaluation) -> int:
+        if (table is None or call.count(table)) and not compute(call):
+            raise failure
+        return 0
+
+    b.region.computed(b.node, None, Type((), torch.int64), check)
+
+
+@rule("_assert_tensor_metadata", "_assert_scalar", takes_nodes=True)
+def _checked_already(b: Importer, *arguments: Any, **options: Any) -> None:
+    """Tracing has checked the dtype, and what is assumed of sizes has been looked at."""
