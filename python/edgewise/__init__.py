@@ -14,7 +14,20 @@ tensor([10.,  0., 11.])
 # PyTorch loads before the extension, so that the two share one pool of OpenMP threads.
 import torch as _torch  # noqa: F401
 
-from edgewise import base, data, dataloading, function, ir, ops, random, transforms, udf, utils
+from edgewise import (
+    aliases,
+    base,
+    data,
+    dataloading,
+    function,
+    ir,
+    nn,
+    ops,
+    random,
+    transforms,
+    udf,
+    utils,
+)
 from edgewise.base import ALL, EID, ETYPE, NID, NTYPE
 from edgewise.batching import batch, unbatch
 from edgewise.convert import (
@@ -118,6 +131,7 @@ __all__ = [
     "max_nodes",
     "mean_edges",
     "mean_nodes",
+    "nn",
     "node_subgraph",
     "ops",
     "out_subgraph",
@@ -147,3 +161,5 @@ __all__ = [
     "unbatch",
     "utils",
 ]
+
+aliases.complete_package()

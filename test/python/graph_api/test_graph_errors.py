@@ -93,6 +93,7 @@ CASES = [
     (lambda g: g.send_and_recv((0, 1, 1), COPY, SUM), "got 3 items"),
     (lambda g: g.update_all(COPY, [SUM, fn.sum("typo", "y")]), "'typo'"),
     (lambda g: g.update_all(COPY, SUM, etype="likes"), "no edge type 'likes'"),
+    (lambda g: g.update_all(COPY, SUM, lambda nodes: {"x": nodes.data["x"][:1]}), "(1, 2)"),
     (lambda g: g.apply_nodes(half_bad, [0]), "field 'x' has rows of"),
     (lambda g: g.apply_edges(fn.copy_u("x", "w"), [0]), "field 'w' has rows of"),
     (lambda g: g.filter_nodes(lambda nodes: nodes.data["x"] > 0), "got shape (3, 2)"),
