@@ -8,12 +8,12 @@ from time import perf_counter
 
 import numpy as np
 import torch
-from edgewise.nn import GATConv
 from torch import Tensor
 from torch.nn.functional import cross_entropy, elu
 
 import edgewise as ew
 from benchmarks import memory
+from edgewise.nn import GATConv
 
 _HEADS, _DEPTH, _STEPS = 8, 8, 5
 _WIDTH = _HEADS * _DEPTH
