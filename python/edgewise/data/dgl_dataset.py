@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from torch.utils.data import Dataset
 
+from edgewise.base import DGLWarning
 from edgewise.data.utils import get_download_dir
 
 Folder = str | os.PathLike[str] | None
@@ -16,9 +18,9 @@ Transform = Callable[[Any], Any] | None
 class DGLDataset(Dataset[Any]):
     """A subclass defines ``process``, ``__getitem__`` and ``__len__``.
 
-    The constructor calls ``load`` if ``has_cache()`` and not ``force_reload``. Otherwise it calls
-    ``download``, unless ``raw_path`` exists, and then ``process`` and ``save``. A subclass applies
-    ``self._transform`` itself.
+    The constructor calls ``load`` if ``has_cache()`` and not ``force_reload``. Otherwise, or if
+    that fails, it calls ``download``, unless ``raw_path`` exists, and then ``process`` and
+    ``save``. A subclass applies ``self._transform`` itself.
     """
 
     def __init__(
@@ -40,8 +42,12 @@ class DGLDataset(Dataset[Any]):
         self.verbose = verbose
         self.hash = hashlib.sha1(str(hash_key).encode()).hexdigest()[:8]
         if self.has_cache() and not force_reload:
-            self.load()
-            return
+            try:
+                self.load()
+                return
+            except Exception as error:
+                message = f"rebuilding {name}, whose cache did not load: {error}"
+                warnings.warn(message, DGLWarning, stacklevel=2)
         if type(self).download is not DGLDataset.download and not os.path.exists(self.raw_path):
             os.makedirs(self.raw_dir, exist_ok=True)
             self.download()

@@ -249,3 +249,6 @@ def test_a_users_data_set_is_processed_once(tmp_path):
     parts = ew.data.utils.split_dataset(Paths("paths", raw_dir=tmp_path), [0.75, 0.25])
     assert calls == ["download", "process"]
     assert [[g.num_nodes() for g in part] for part in parts] == [[1, 2, 3, 4, 5, 6, 7], [8, 9, 10]]
+    (tmp_path / "paths" / "graphs.bin").write_bytes(b"from DGL")
+    with pytest.warns(ew.base.DGLWarning, match="rebuilding paths"):
+        assert len(Paths("paths", raw_dir=tmp_path)) == 10
