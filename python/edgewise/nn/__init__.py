@@ -1,9 +1,10 @@
 """Layers with the arguments and parameter names of ``dgl.nn``, so that its checkpoints load."""
 
-from edgewise.nn import conv, functional, glob
+from edgewise.nn import conv, functional, glob, utils
 from edgewise.nn.conv import *  # noqa: F403
 from edgewise.nn.glob import *  # noqa: F403
+from edgewise.nn.utils import Sequential
 
-__all__ = ["conv", "functional", "glob"]
+__all__ = ["Sequential", "conv", "functional", "glob", "utils"]
 __all__ += conv.__all__
 __all__ += glob.__all__

@@ -1,5 +1,6 @@
 """What the layers share: message passing on given fields, and facts about degrees."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import torch
@@ -62,10 +63,30 @@ def aggregate(
     return update_all(graph, message, reduce("m", "h"), {"feat": feat}, edge=edge)["h"]
 
 
-def scale_by_degree(
+def reducer_named(name: str) -> Callable[[str, str], fn.ReduceFunction]:
+    """The builtin "sum", "mean" or "max". Another name is a ``KeyError``, as in DGL's layers."""
+    reducers = {"sum": fn.sum, "mean": fn.mean, "max": fn.max}
+    if name not in reducers:
+        raise KeyError(f"aggregator_type must be one of {list(reducers)}, got {name!r}")
+    return reducers[name]
+
+
+def edge_input(edge_feat: Tensor | None, edge_feat_size: int) -> Fields:
+    """The edge fields of a layer that reads ``edge_feat`` only if it was given a width for it."""
+    if not edge_feat_size:
+        return {}
+    if edge_feat is None:
+        raise DGLError(f"a layer with edge_feat_size={edge_feat_size} needs edge_feat, got None")
+    return {"edge_feat": edge_feat}
+
+
+def degree_factors(
     graph: DGLGraph, end: End, feat: Tensor, power: float, self_loops: Literal[0, 1] = 0
 ) -> Tensor:
-    """Each row times a power of its node's degree as that end. A degree of 0 counts as 1."""
+    """A power of each node's degree as that end, to multiply ``feat`` by. 0 counts as 1.
+
+    It is computed once for a graph, and shared: do not change it.
+    """
     structure, dtype = graph.structure, feat.dtype
     check_rows(feat, structure.num_nodes(end), "feat")
     if not dtype.is_floating_point:
@@ -76,7 +97,7 @@ def scale_by_degree(
         return degrees.double().pow(power).to(dtype).view(-1, *[1] * (feat.dim() - 1))
 
     key = ("degree factors", end, power, self_loops, dtype, feat.dim())
-    return feat * structure.derived(key, factors)
+    return structure.derived(key, factors)
 
 
 def require_homogeneous(layer: nn.Module, graph: DGLGraph) -> None:

@@ -28,3 +28,12 @@ def residual_map(in_feats: int, out_feats: int, bias: bool) -> nn.Module:
 def map_features(function: Callable[[Tensor], Tensor], feat: Features) -> Features:
     """``function`` of the one tensor, or of each of the pair."""
     return (function(feat[0]), function(feat[1])) if isinstance(feat, tuple) else function(feat)
+
+
+def mixes_rows(function: object) -> bool:
+    """Whether it normalises by the statistics of all rows, which a compiled message cannot."""
+    return isinstance(function, nn.Module) and any(
+        isinstance(part, nn.modules.batchnorm._BatchNorm)
+        and (part.training or part.running_mean is None)
+        for part in function.modules()
+    )

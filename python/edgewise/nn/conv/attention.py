@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields, check_rows
-from edgewise.nn.messages import Features, NeedsInEdges, aggregate, apply_edges, update_all
+from edgewise.nn.messages import Features, NeedsInEdges, Widths, aggregate, apply_edges, update_all
 from edgewise.ops import edge_softmax
 from edgewise.udf import EdgeBatch, NodeBatch
 from edgewise.utils import expand_as_pair
@@ -38,6 +38,20 @@ class Attention(NeedsInEdges):
         assert nodes.mailbox is not None
         attention = self.attn_drop(torch.softmax(nodes.mailbox["logit"], dim=1))
         return {"h": (attention * nodes.mailbox["value"]).sum(1)}
+
+    def _add_projections(self, in_feats: Widths) -> None:
+        """Make ``fc`` or, for a pair of widths, ``fc_src`` and ``fc_dst``."""
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._is_paired = isinstance(in_feats, tuple)
+        width = self._num_heads * self._out_feats
+        if self._is_paired:
+            self.fc_src = nn.Linear(self._in_src_feats, width, bias=False)
+            self.fc_dst = nn.Linear(self._in_dst_feats, width, bias=False)
+        else:
+            self.fc = nn.Linear(self._in_src_feats, width, bias=False)
+
+    def _projections(self) -> tuple[nn.Module, nn.Module]:
+        return (self.fc_src, self.fc_dst) if self._is_paired else (self.fc, self.fc)
 
     def _heads(self, h: Tensor) -> Tensor:
         return h.reshape(*h.shape[:-1], self._num_heads, self._out_feats)

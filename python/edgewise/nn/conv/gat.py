@@ -34,14 +34,8 @@ class GATConv(Attention):
         bias: bool = True,
     ) -> None:
         super().__init__(out_feats, num_heads, attn_drop, allow_zero_in_degree)
-        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._add_projections(in_feats)
         width = num_heads * out_feats
-        self._is_paired = isinstance(in_feats, tuple)
-        if self._is_paired:
-            self.fc_src = nn.Linear(self._in_src_feats, width, bias=False)
-            self.fc_dst = nn.Linear(self._in_dst_feats, width, bias=False)
-        else:
-            self.fc = nn.Linear(self._in_src_feats, width, bias=False)
         self.attn_l = nn.Parameter(torch.empty(1, num_heads, out_feats))
         self.attn_r = nn.Parameter(torch.empty(1, num_heads, out_feats))
         self.feat_drop = nn.Dropout(feat_drop)
@@ -54,8 +48,7 @@ class GATConv(Attention):
 
     def reset_parameters(self) -> None:
         """Draw the weights from Glorot's normal distribution for ReLU, and zero the biases."""
-        projections = (self.fc_src, self.fc_dst) if self._is_paired else (self.fc,)
-        glorot_normal(*projections, self.attn_l, self.attn_r, self.res_fc)
+        glorot_normal(*dict.fromkeys(self._projections()), self.attn_l, self.attn_r, self.res_fc)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
@@ -78,8 +71,7 @@ class GATConv(Attention):
         ``(E, *, num_heads, 1)`` weights that were used, after dropout and that scaling.
         """
         feat = map_features(self.feat_drop, feat)
-        fc_src, fc_dst = (self.fc_src, self.fc_dst) if self._is_paired else (self.fc, self.fc)
-        z_src, z_dst = self._project(graph, feat, fc_src, fc_dst)
+        z_src, z_dst = self._project(graph, feat, *self._projections())
         h, attention = self._attend(graph, z_src, z_dst, get_attention, edge_weight)
         if self.res_fc is not None:
             h = h + self._heads(self.res_fc(expand_as_pair(feat, graph)[1]))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
-from edgewise.nn.messages import Features, NeedsInEdges, aggregate, scale_by_degree
+from edgewise.nn.messages import Features, NeedsInEdges, aggregate, degree_factors
 from edgewise.utils import expand_as_pair
 
 # The powers of the source's out-degree and the destination's in-degree that scale a message.
@@ -66,10 +66,10 @@ class GraphConv(NeedsInEdges):
         if weight is not None and self._in_feats > self._out_feats:
             h, weight = h @ weight, None
         if src_power:
-            h = scale_by_degree(graph, "src", h, src_power)
+            h = h * degree_factors(graph, "src", h, src_power)
         h = aggregate(graph, h, edge_weight)
         if dst_power:
-            h = scale_by_degree(graph, "dst", h, dst_power)
+            h = h * degree_factors(graph, "dst", h, dst_power)
         if weight is not None:
             h = h @ weight
         if self.bias is not None:

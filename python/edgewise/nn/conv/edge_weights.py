@@ -1,0 +1,55 @@
+"""Normalisation by weighted degrees."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.errors import DGLError
+from edgewise.graphs.dglgraph import DGLGraph
+from edgewise.graphs.fields import check_rows
+from edgewise.ops import gsddmm
+from edgewise.structure import End
+
+_NORMS = ("both", "right", "none")
+
+
+def check_weights(graph: DGLGraph, edge_weight: Tensor, positive: bool) -> None:
+    """Refuse anything but one number for each edge and, if asked, a number that has no root."""
+    check_rows(edge_weight, graph.num_edges(), "edge_weight")
+    if edge_weight.dim() != 1 or not edge_weight.is_floating_point():
+        found = f"{edge_weight.dtype} of shape {tuple(edge_weight.shape)}"
+        raise DGLError(f"edge_weight must be a floating-point vector, got {found}")
+    if positive and len(edge_weight) and (lowest := float(edge_weight.detach().min())) <= 0:
+        raise DGLError(f"edge_weight must be positive to be normalised on both sides, got {lowest}")
+
+
+def weighted_degrees(graph: DGLGraph, end: End, edge_weight: Tensor) -> Tensor:
+    """The total weight of the edges that have each node as that end, or 1 if none has."""
+    structure = graph.structure
+    wide = edge_weight.to(torch.promote_types(edge_weight.dtype, torch.float32))
+    totals = (structure.degrees(end) == 0).to(wide.dtype).index_add(0, structure.end(end), wide)
+    return totals.to(edge_weight.dtype)
+
+
+class EdgeWeightNorm(nn.Module):
+    """Divides edge weights by weighted degrees, each plus ``eps``.
+
+    The divisor is the destination's for ``norm="right"``, the root of the product of both ends'
+    for "both", which needs positive weights, and 1 for "none".
+    """
+
+    def __init__(self, norm: str = "both", eps: float = 0.0) -> None:
+        super().__init__()
+        if norm not in _NORMS:
+            raise DGLError(f"norm must be one of {_NORMS}, got {norm!r}")
+        self._norm, self._eps = norm, eps
+
+    def forward(self, graph: DGLGraph, edge_weight: Tensor) -> Tensor:
+        """``(E,)`` to ``(E,)``."""
+        check_weights(graph, edge_weight, positive=self._norm == "both")
+        if self._norm == "none":
+            return edge_weight.clone()
+        into = weighted_degrees(graph, "dst", edge_weight) + self._eps
+        if self._norm == "right":
+            return gsddmm(graph, "div", edge_weight, into, "e", "v")
+        out_of = weighted_degrees(graph, "src", edge_weight) + self._eps
+        return edge_weight * gsddmm(graph, "mul", out_of.rsqrt(), into.rsqrt())

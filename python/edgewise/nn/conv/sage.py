@@ -1,0 +1,98 @@
+"""GraphSAGE, of Hamilton, Ying and Leskovec (2017)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import function as fn
+from edgewise.errors import DGLError
+from edgewise.graphs.dglgraph import DGLGraph
+from edgewise.graphs.fields import check_rows
+from edgewise.nn.conv.sequences import last_lstm_states
+from edgewise.nn.messages import Features, Widths, aggregate, degree_factors
+from edgewise.nn.parts import RELU_GAIN, map_features
+from edgewise.utils import check_eq_shape, expand_as_pair
+
+_AGGREGATORS = ("mean", "gcn", "pool", "lstm")
+
+
+class SAGEConv(nn.Module):
+    """``norm(activation(fc_self(h[v]) + fc_neigh(aggregate of h[u])))``.
+
+    The aggregate is the "mean", the maximum of ``relu(fc_pool(h[u]))`` for "pool", or the last
+    state of an "lstm" that reads the neighbours by ascending edge id; without neighbours it is 0.
+    "gcn" has no ``fc_self``, and takes the mean over the neighbours and the node itself.
+    """
+
+    def __init__(
+        self,
+        in_feats: Widths,
+        out_feats: int,
+        aggregator_type: str,
+        feat_drop: float = 0.0,
+        bias: bool = True,
+        norm: Callable[[Tensor], Tensor] | None = None,
+        activation: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
+        super().__init__()
+        if aggregator_type not in _AGGREGATORS:
+            raise DGLError(
+                f"aggregator_type must be one of {_AGGREGATORS}, got {aggregator_type!r}"
+            )
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats, self._aggre_type = out_feats, aggregator_type
+        self.norm, self.feat_drop, self.activation = norm, nn.Dropout(feat_drop), activation
+        width = self._in_src_feats
+        if aggregator_type == "pool":
+            self.fc_pool = nn.Linear(width, width)
+        elif aggregator_type == "lstm":
+            self.lstm = nn.LSTM(width, width, batch_first=True)
+        self.fc_neigh = nn.Linear(width, out_feats, bias=False)
+        if aggregator_type == "gcn":
+            self.bias = nn.Parameter(torch.zeros(out_feats)) if bias else None
+        else:
+            self.fc_self = nn.Linear(self._in_dst_feats, out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the linear maps' weights from Glorot's uniform distribution for ReLU."""
+        if self._aggre_type == "lstm":
+            self.lstm.reset_parameters()
+        for name in "fc_pool", "fc_self", "fc_neigh":
+            if hasattr(self, name):
+                nn.init.xavier_uniform_(getattr(self, name).weight, RELU_GAIN)
+
+    def forward(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
+        """``(N, in_feats)`` to ``(N, out_feats)``. ``edge_weight`` scales each message."""
+        feat = map_features(self.feat_drop, feat)
+        h_dst = expand_as_pair(feat, graph)[1]
+        check_rows(h_dst, graph.num_dst_nodes(), "the destinations' feat")
+        is_gcn = self._aggre_type == "gcn"
+        if is_gcn:
+            check_eq_shape(feat)
+        h: Tensor
+        # A linear map commutes with a mean, and the narrower side is the one to send.
+        if self._aggre_type in ("mean", "gcn") and self._in_src_feats > self._out_feats:
+            narrow = map_features(self.fc_neigh, feat if is_gcn else expand_as_pair(feat)[0])
+            h = self._aggregate(graph, narrow, edge_weight)
+        else:
+            h = self.fc_neigh(self._aggregate(graph, feat, edge_weight))
+        if not is_gcn:
+            h = h + self.fc_self(h_dst)
+        elif self.bias is not None:
+            h = h + self.bias
+        if self.activation is not None:
+            h = self.activation(h)
+        return h if self.norm is None else self.norm(h)
+
+    def _aggregate(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
+        h_src, h_dst = expand_as_pair(feat, graph)
+        if self._aggre_type == "mean":
+            return aggregate(graph, h_src, edge_weight, fn.mean)
+        if self._aggre_type == "pool":
+            return aggregate(graph, self.fc_pool(h_src).relu(), edge_weight, fn.max)
+        if self._aggre_type == "lstm":
+            return last_lstm_states(self.lstm, graph, h_src, edge_weight)
+        total = aggregate(graph, h_src, edge_weight) + h_dst
+        return total * degree_factors(graph, "dst", total, -1, self_loops=1)
