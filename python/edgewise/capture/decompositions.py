@@ -53,9 +53,9 @@ def _leaky_relu(x: Tensor, slope: Tensor | float = 0.01) -> Tensor:
 
 @_decomposes(aten.clamp.default, aten.clamp.Tensor, aten.clamp_min.default, aten.clamp_min.Tensor)
 def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
-    for bound, is_beyond in ((min, torch.lt), (max, torch.gt)):
+    for bound, is_beyond, limit in ((min, torch.le, torch.maximum), (max, torch.ge, torch.minimum)):
         if isinstance(bound, Tensor):
-            x = torch.where(is_beyond(x, bound) | bound.isnan(), bound, x)
+            x = limit(x, bound)
         elif bound is not None:
             x = torch.where(is_beyond(x, bound), bound, x)
     return x
@@ -68,7 +68,7 @@ def _clamp_max(x: Tensor, max: Any) -> Tensor:
 
 @_decomposes(aten.hardtanh.default)
 def _hardtanh(x: Tensor, low: float = -1, high: float = 1) -> Tensor:
-    return torch.where(x <= low, low, torch.where(x >= high, high, x)).to(x.dtype)
+    return _clamp(x, low, high).to(x.dtype)
 
 
 @_decomposes(aten.hardsigmoid.default)

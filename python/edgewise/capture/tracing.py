@@ -46,6 +46,7 @@ class Inputs(Protocol):
 _inputs: list[Inputs] = []
 _family_numbers = itertools.count()
 
+_SIZES_SOURCE = "L['sizes']"
 with torch.inference_mode(False):
     _SIZES = torch.empty(2, 3, dtype=torch.float32, device="cpu")
 # A region runs for one row at a time, so it never sees a batch or a mailbox that is empty.
@@ -64,7 +65,7 @@ def read(sizes: Tensor, key: Hashable) -> Tensor:
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def write(value: Tensor, key: Hashable) -> Tensor:
+def write(sizes: Tensor, key: Hashable, value: Tensor) -> Tensor:
     """In traced code: make ``value`` the result ``key``."""
     return value.clone()
 
@@ -87,7 +88,12 @@ class Guard:
     """Whether a function would be traced as an earlier one was, and what it closes over."""
 
     def __init__(self, code: types.CodeType, output: Any, sources: Sequence[str] = ()) -> None:
-        self._guards = _Guards(code, output)
+        # The stand-in never changes, and its made-up sizes need not meet what tracing has assumed.
+        fakes = output.shape_env.tracked_fakes or []
+        fakes[:] = [fake for fake in fakes if fake.source.name != _SIZES_SOURCE]
+        self._guards = _Guards(
+            code, output, guard_filter_fn=lambda entries: [e.name != "sizes" for e in entries]
+        )
         self._check = self._guards.guard_manager.root.check
         scope = {**guards._get_closure_vars(), "G": output.global_scope}
         # The sources are Dynamo's own expressions, in which it quotes every name.
@@ -186,10 +192,10 @@ class Tracer:
             raise Untraceable(
                 "the function draws from Python's own `random`", Guard(self._code, output)
             )
-        closure = [node for node, name in sources.items() if not name.startswith("L['sizes']")]
+        closure = [node for node, name in sources.items() if not name.startswith(_SIZES_SOURCE)]
         for node in closure:
             node.meta["source"] = sources[node]
-        (sizes,) = (node for node, name in sources.items() if name == "L['sizes']")
+        (sizes,) = (node for node, name in sources.items() if name == _SIZES_SOURCE)
         names = [sources[node] for node in closure]
         return Traced(module, sizes, closure, lambda: Guard(self._code, output, names))
 
@@ -200,8 +206,6 @@ class Tracer:
         guard = None
         if tracer := getattr(error, "_torch_dynamo_tracer_output", None):
             graph = tracer.output_graph_for_cleanup
-            # Guards on sizes need a finished graph.
-            graph.tracked_fakes.clear()
             state = graph.dump_guards_state()
             guard = Guard(self._code, OutputGraphCommon(state, graph.import_sources))
         subject = f"`{line}`" if line else "the function"
@@ -230,6 +234,9 @@ def _settings(static: bool) -> dict[str, Any]:
         "force_nn_module_property_static_shapes": static,
         "capture_scalar_outputs": True,
         "do_not_emit_runtime_asserts": True,
+        # By default a new hook, or a parameter converted in place, would go unnoticed.
+        "skip_nnmodule_hook_guards": False,
+        "skip_tensor_guards_with_matching_dict_tags": False,
         # A trace is never run, so a side effect would be lost.
         "side_effect_replay_policy": "error",
     }

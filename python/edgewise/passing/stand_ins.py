@@ -30,10 +30,10 @@ def _fields(role: Role, sizes: Tensor) -> LazyFields:
     return LazyFields(role, _Names(role), lambda name: read(sizes, (role, name)))
 
 
-def _written(results: object) -> list[Tensor]:
+def _written(sizes: Tensor, results: object) -> list[Tensor]:
     if not isinstance(results, Mapping):
         raise TypeError("the function does not return a dict")
-    return [write(value, name) for name, value in results.items()]
+    return [write(sizes, name, value) for name, value in results.items()]
 
 
 def _message(function: Any, sizes: Tensor) -> list[Tensor]:
@@ -41,7 +41,7 @@ def _message(function: Any, sizes: Tensor) -> list[Tensor]:
         return read(sizes, ("id", "src")), read(sizes, ("id", "dst")), read(sizes, ("id", "edge"))
 
     src, dst, data = _fields("src", sizes), _fields("dst", sizes), _fields("edge", sizes)
-    return _written(function(EdgeBatch(src, dst, data, sizes.shape[0], ids)))
+    return _written(sizes, function(EdgeBatch(src, dst, data, sizes.shape[0], ids)))
 
 
 def _nodes(sizes: Tensor, data: LazyFields, mailbox: LazyFields | None) -> NodeBatch:
@@ -49,11 +49,13 @@ def _nodes(sizes: Tensor, data: LazyFields, mailbox: LazyFields | None) -> NodeB
 
 
 def _reduce(function: Any, sizes: Tensor) -> list[Tensor]:
-    return _written(function(_nodes(sizes, _fields("dst", sizes), _fields("mailbox", sizes))))
+    return _written(
+        sizes, function(_nodes(sizes, _fields("dst", sizes), _fields("mailbox", sizes)))
+    )
 
 
 def _apply(function: Any, sizes: Tensor) -> list[Tensor]:
-    return _written(function(_nodes(sizes, _fields("node", sizes), None)))
+    return _written(sizes, function(_nodes(sizes, _fields("node", sizes), None)))
 
 
 ENTRIES: dict[Phase, Entry] = {"message": _message, "reduce": _reduce, "apply": _apply}
