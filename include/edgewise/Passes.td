@@ -38,7 +38,7 @@ def GraphDifferentiate : Pass<"graph-differentiate", "::mlir::ModuleOp"> {
     worth saving, and `@f_backward`, which takes `@f`'s arguments, everything that `@f_forward`
     returned and one cotangent for each result, and returns the gradients of `arguments`. Without it,
     `@f` becomes `@f_gradient`, which takes the arguments and the cotangents, and which a second run
-    of this pass can differentiate. An argument that is not read gets the type `none`.
+    of this pass can differentiate.
 
     No edge value is saved. The gradient of a gather by source is a sum on the reversed graph, that of
     a weight is a `graph.total`, and rows that no edge reads contribute nothing, even if they hold
@@ -50,6 +50,8 @@ def GraphDifferentiate : Pass<"graph-differentiate", "::mlir::ModuleOp"> {
     ListOption<"results", "results", "int64_t",
                "The results that have cotangents; by default all floating-point ones">,
     Option<"split", "split", "bool", "true", "Make a forward and a backward function">,
+    Option<"dropUnused", "drop-unused", "bool", "true",
+           "Give the type `none` to arguments that are not read">,
     RemarksOption];
   let dependentDialects = DenseDialects;
 }

@@ -3,6 +3,7 @@
 
 #include "lib/Jit/Cache.h"
 #include "lib/Pipelines/Compile.h"
+#include "lib/Target/Cpu.h"
 
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -21,6 +22,8 @@ ew_status link(const std::string &object, ew_module **out) {
   auto internal = [](llvm::Error error) {
     return fail(EW_INTERNAL, llvm::toString(std::move(error)));
   };
+  // Cached code gets here without the compiler having run.
+  nativeTarget();
   auto jit = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
   if (!jit)
     return internal(jit.takeError());

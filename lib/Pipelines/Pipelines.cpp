@@ -44,9 +44,10 @@ void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) 
   };
   reorder();
   for (const Gradient &gradient : options.gradients) {
-    bool split = options.splitGradient && &gradient == &options.gradients.back();
-    passes.addPass(
-        createGraphDifferentiate({gradient.arguments, gradient.results, split, options.remarks}));
+    bool isLast = &gradient == &options.gradients.back();
+    passes.addPass(createGraphDifferentiate({gradient.arguments, gradient.results,
+                                             isLast && options.splitGradient, /*dropUnused=*/isLast,
+                                             options.remarks}));
     reorder();
   }
   if (options.lowering == EW_LOWERING_REFERENCE)

@@ -9,23 +9,20 @@
 #include "llvm/TargetParser/SubtargetFeature.h"
 
 namespace edgewise {
-namespace {
 
-const llvm::Target &nativeTarget(const llvm::Triple &triple) {
-  static const llvm::Target *target = [&] {
+const llvm::Target &nativeTarget() {
+  static const llvm::Target *target = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     std::string error;
-    return llvm::TargetRegistry::lookupTarget(triple, error);
+    return llvm::TargetRegistry::lookupTarget(llvm::Triple(llvm::sys::getProcessTriple()), error);
   }();
   return *target;
 }
 
-} // namespace
-
 mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location loc) {
   llvm::Triple triple(llvm::sys::getProcessTriple());
-  const llvm::Target &architecture = nativeTarget(triple);
+  const llvm::Target &architecture = nativeTarget();
   CpuTarget target;
   target.name = name;
   llvm::SubtargetFeatures overrides;

@@ -7,6 +7,7 @@
 #include <memory>
 
 namespace llvm {
+class Target;
 class TargetMachine;
 } // namespace llvm
 
@@ -14,6 +15,9 @@ namespace edgewise {
 
 /// On a lowered module, the name of the CPU that it is for.
 constexpr llvm::StringLiteral kCpuAttribute = "graph.cpu";
+
+/// This machine's architecture, which the first call registers with LLVM.
+const llvm::Target &nativeTarget();
 
 /// What code generation needs to know about a CPU of this machine's architecture.
 struct CpuTarget {

@@ -79,10 +79,6 @@ class Program:
             derivative._gradients = (*self._gradients, (varied, seeded))
         return self._derivatives[varied, seeded]
 
-    def _used(self) -> list[bool]:
-        module = self.compile()
-        return module[module.functions[0]].used
-
 
 class _Recording(NamedTuple):
     """A program's forward and backward function, for one set of arguments that need gradients."""
@@ -159,17 +155,12 @@ class _Record(torch.autograd.Function):
         else:
             # Saved values have no history, and were chosen for all results together.
             derivative = recording.program._derivative(recording.varied, seeded)
-            gradients = derivative(
-                *map(_pass, (*values[:num_arguments], *cotangents), derivative._used())
-            )
+            arguments = [
+                v.placeholder() if isinstance(v, _Unread) else v for v in values[:num_arguments]
+            ]
+            gradients = derivative(*arguments, *cotangents)
         by_position = dict(zip(recording.varied, gradients, strict=True))
         return (None, *map(by_position.get, range(num_arguments)))
-
-
-def _pass(value: Argument | _Unread, is_used: bool) -> Argument:
-    if not is_used:
-        return None
-    return value.placeholder() if isinstance(value, _Unread) else value
 
 
 def _varied(arguments: Sequence[Argument]) -> Positions:

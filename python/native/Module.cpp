@@ -176,6 +176,8 @@ void defineModule(nb::module_ &scope) {
 } // namespace
 
 NB_MODULE(_native, scope) {
+  // Other libraries' caches may hold compiled functions until the process ends.
+  nb::set_leak_warnings(false);
   compileErrorType = PyErr_NewExceptionWithDoc(
       "edgewise.ir.CompileError", "The program was refused. The message holds the diagnostics.",
       PyExc_RuntimeError, nullptr);

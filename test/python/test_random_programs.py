@@ -104,8 +104,8 @@ def compile_program(program, lowering, cpu):
     # LLVM splits the wide vectors where it must, so any machine can check their indexing.
     passes = ["--graph-normalize", "--graph-reorder"]
     for arguments, _ in gradients:
-        passes += [f"--graph-differentiate=split=false arguments={','.join(map(str, arguments))}"]
-        passes += ["--graph-reorder"]
+        options = f"split=false drop-unused=false arguments={','.join(map(str, arguments))}"
+        passes += [f"--graph-differentiate={options}", "--graph-reorder"]
     passes += ["--graph-fuse", "--convert-graph-to-sparse=cpu=x86-64-v4", "--graph-lower-to-llvm"]
     return ir.compile(tool("edgewise-opt", *passes, input=program.text).stdout)
 

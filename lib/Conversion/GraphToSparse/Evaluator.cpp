@@ -215,7 +215,7 @@ void Evaluator::write(ArrayRef<Lanes> tile, ArrayRef<Value> reducedValues) {
 }
 
 void Evaluator::prefetchAhead(int64_t distance) {
-  for (const UsedRange &range : usedRanges) {
+  for (const UsedRange &range : std::exchange(usedRanges, {})) {
     const Buffer &buffer = context.plan.buffers[range.address.buffer];
     int64_t line = kLineBytes / byteSize(buffer.element);
     if (buffer.canStream || range.slot + distance >= EW_INDEX_PADDING)

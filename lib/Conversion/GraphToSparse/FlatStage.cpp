@@ -154,20 +154,25 @@ private:
   Value reduceAlongLanes(const Tile &tile, const Lanes &results) {
     int64_t segment = std::min<int64_t>(llvm::PowerOf2Ceil(stage.reduced.back()), vectors.lanes);
     size_t perVector = vectors.lanes / segment;
-    SmallVector<Value> partials;
-    for (size_t first = 0; first < results.size(); first += perVector) {
-      ArrayRef<Lane> group = ArrayRef(results).drop_front(first).take_front(perVector);
-      partials.push_back(
-          carry(tile.loops, stage.shape.size(), numLoops() - 1, identity(vectors.lanes),
-                [&](ArrayRef<Value> loops, ValueRange state) {
-                  return SmallVector<Value>{addLastAxis(loops, group, segment, state[0])};
-                })[0]);
-    }
+    SmallVector<Value> partials(llvm::divideCeil(results.size(), perVector),
+                                identity(vectors.lanes));
+    partials = carry(tile.loops, stage.shape.size(), numLoops() - 1, partials,
+                     [&](ArrayRef<Value> loops, ValueRange state) {
+                       // One evaluator for all groups, so that they share their rows' addresses.
+                       Evaluator evaluator = evaluatorAt(loops);
+                       SmallVector<Value> next;
+                       for (auto [index, accumulator] : llvm::enumerate(state)) {
+                         ArrayRef<Lane> group =
+                             ArrayRef(results).drop_front(index * perVector).take_front(perVector);
+                         next.push_back(addLastAxis(evaluator, loops, group, segment, accumulator));
+                       }
+                       return next;
+                     });
     return vectors.reduceSegments(stage.reductions[0].combiner, partials, segment, results.size());
   }
 
-  Value addLastAxis(ArrayRef<Value> outerLoops, ArrayRef<Lane> group, int64_t segment,
-                    Value accumulator) {
+  Value addLastAxis(Evaluator &outer, ArrayRef<Value> outerLoops, ArrayRef<Lane> group,
+                    int64_t segment, Value accumulator) {
     // A long axis gets a loop, with several accumulators to hide the latency of each.
     constexpr int64_t kMaxUnrolled = 16, kAccumulators = 4;
     int64_t extent = stage.reduced.back(), start = 0;
@@ -188,10 +193,9 @@ private:
       for (Value part : state)
         accumulator = vectors.accumulate(stage.reductions[0].combiner, accumulator, part);
     }
-    Evaluator evaluator = evaluatorAt(outerLoops);
     for (; start < extent; start += segment)
-      accumulator = addChunk(evaluator, group, segment, start, accumulator);
-    prefetch(evaluator);
+      accumulator = addChunk(outer, group, segment, start, accumulator);
+    prefetch(outer);
     return accumulator;
   }
 

@@ -26,6 +26,18 @@ std::optional<Access> matchOnePlusExp(const Access &access) {
   return std::nullopt;
 }
 
+/// For `select(condition, x, x * slope)` with a constant slope, that slope.
+TypedAttr matchLeakySlope(const DenseOp &op) {
+  auto leak = op.applies<arith::SelectOp>() ? DenseOp::matchMap<arith::MulFOp>(op.inputs[2].tensor)
+                                            : std::nullopt;
+  for (unsigned side = 0; leak && side < 2; ++side) {
+    Access x = leak->inputs[side].through(op.inputs[2].map);
+    if (x.tensor == op.inputs[1].tensor && x.map == op.inputs[1].map)
+      return splatOf(leak->inputs[1 - side].tensor);
+  }
+  return {};
+}
+
 class AdjointBuilder {
 public:
   AdjointBuilder(OpBuilder &builder, Location loc, DenseSet<Value> active)
@@ -132,8 +144,8 @@ Term AdjointBuilder::isFirstExtreme(graph::ReduceOp reduce, const Derivation &at
   if (Type idType = reduce.getGraph().getType().getIdType(); idType != ids.element())
     ids = terms.convert<arith::TruncIOp>(idType, ids);
   ids = terms.broadcast(ids, message.shape);
-  Term none = terms.splat(identityOf(Combiner::mins, ids.element()), ids.shape);
-  Term first = reduceByDestination(Combiner::mins, graph,
+  Term none = terms.splat(identityOf(Combiner::minu, ids.element()), ids.shape);
+  Term first = reduceByDestination(Combiner::minu, graph,
                                    terms.apply<arith::SelectOp>({isExtreme, ids, none}));
   return terms.equal(ids, gatherByDestination(graph, first));
 }
@@ -197,6 +209,14 @@ void AdjointBuilder::visitConcat(const DenseOp &op, const Cotangent &cotangent) 
 LogicalResult AdjointBuilder::visitMap(const DenseOp &op, const Cotangent &cotangent) {
   Operation *scalar = op.scalar.getOwner();
   Derivation at = derivationOf(op, cotangent.term);
+  if (TypedAttr leak = matchLeakySlope(op)) {
+    // Two instructions, where the chain rule would take five.
+    Term slope = terms.apply<arith::SelectOp>(
+        {at.operands[0], terms.number(1, at.result), terms.splat(leak, op.shape)});
+    addToInput(op, op.inputs[1],
+               {terms.apply<arith::MulFOp>({at.cotangent, slope}), cotangent.readRows});
+    return success();
+  }
   bool keepsZeros = op.applies<arith::AddFOp, arith::SubFOp, arith::NegFOp, arith::SelectOp,
                                arith::ExtFOp, arith::TruncFOp>();
   for (auto [index, input] : llvm::enumerate(op.inputs)) {

@@ -50,16 +50,17 @@ struct Point {
   const Formula &other() const { return operand == 0 ? y : x; }
 };
 
-/// The operand that loses gets nothing, and a tie is halved.
+Formula halvedOnTie(const Point &p) { return (p.d * 0.5).where(p.x.is(Predicate::OEQ, p.y), p.d); }
+
+/// For the ops that propagate a NaN.
 template <Predicate Wins>
 Formula extreme(const Point &p) {
-  return (p.d * 0.5).where(p.x.is(Predicate::OEQ, p.y), p.d).where(p.own().is(Wins, p.other()), 0);
+  return halvedOnTie(p).where(p.own().is(Wins, p.other()), 0);
 }
 
-/// These pass over a NaN, and give a tie to the first operand.
+/// For those that pass over one.
 Formula extremeOfNumbers(const Point &p) {
-  Formula isFirst = p.x.is(Predicate::OEQ, p.r);
-  return p.operand == 0 ? p.d.where(isFirst, 0) : p.d.number(0).where(isFirst, p.d);
+  return halvedOnTie(p).where(p.own().is(Predicate::OEQ, p.r), 0);
 }
 
 Formula sign(const Formula &x) {

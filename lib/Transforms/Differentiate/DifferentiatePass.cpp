@@ -92,7 +92,9 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
         requireRowsOf(builder, cast<BlockArgument>(cotangent), output,
                       "as many rows as its result");
     function.setName(name + (split ? "_backward" : "_gradient"));
-    dropUnusedArguments(function, kept);
+    eraseRedundantChecks(function);
+    if (dropUnused)
+      dropUnusedArguments(function, kept);
     if (split)
       markAsBackward(function);
     return success();

@@ -77,7 +77,6 @@ void requireRowsOf(OpBuilder &builder, BlockArgument argument, Value like, const
 }
 
 void dropUnusedArguments(func::FuncOp function, const SetVector<Value> &kept) {
-  cleanUp(function);
   DenseSet<Value> dropped;
   for (Value argument : function.getArguments())
     if (!kept.contains(argument) && isOnlyCounted(argument))

@@ -59,7 +59,9 @@ bool Reorderer::isWorthMoving(Value value) {
     } else {
       gatheredBytes += rowBytes(cone[next]);
     }
-    if (cost >= kExpensiveCost * widthOf(value) || gatheredBytes >= 2 * rowBytes(value))
+    // A mask is narrow, but the values that it is about are gathered beside it.
+    bool narrows = gatheredBytes >= 2 * rowBytes(value) && !elementOf(value).isInteger(1);
+    if (cost >= kExpensiveCost * widthOf(value) || narrows)
       return true;
   }
   return false;
