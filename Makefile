@@ -15,7 +15,7 @@ setup:
 	@scripts/setup.sh
 
 demo: build
-	$(PYTHON) -m examples.demo
+	$(PYTHON) -m examples.demo $(ARGS)
 
 bench bench-full: build
 	@scripts/setup-dgl.sh

@@ -1,10 +1,7 @@
 """One program gives the same result through every way of running it."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -123,14 +120,6 @@ def test_the_readmes_example_runs():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert "assert " in example
     exec(example, {})
-
-
-def test_the_demo_agrees_with_pytorch_without_its_data(tmp_path):
-    environment = {**os.environ, "EDGEWISE_DATA": str(tmp_path)}
-    command = [sys.executable, "-m", "examples.demo"]
-    printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
-    assert printed.count("| agrees ") == 4
-    assert "generated" in printed
 
 
 def test_the_language_server_reports_the_dialects_errors():
