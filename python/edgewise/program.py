@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from edgewise import ir
 
@@ -39,6 +40,8 @@ class Program:
         self._derivatives: dict[tuple[Positions, Positions], Program] = {}
 
     def __call__(self, *arguments: Argument) -> tuple[Tensor, ...]:
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, arguments)):
+            raise NotImplementedError("Edgewise has reverse-mode gradients only, got a dual tensor")
         varied = _varied(arguments)
         if not varied:
             return _as_tuple(self.compile()(*arguments))
@@ -161,6 +164,10 @@ class _Record(torch.autograd.Function):
             gradients = derivative(*arguments, *cotangents)
         by_position = dict(zip(recording.varied, gradients, strict=True))
         return (None, *map(by_position.get, range(num_arguments)))
+
+
+def _has_tangent(value: Argument) -> bool:
+    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
 
 
 def _varied(arguments: Sequence[Argument]) -> Positions:

@@ -52,6 +52,34 @@ void expectExactSum(const Module &program, int64_t width) {
   EXPECT_TRUE(std::ranges::equal(results[0].values<float>(), expected)) << "width " << width;
 }
 
+TEST(Jit, AGradientOfASumCountsOutEdges) {
+  Module module = Module::compile(sumOfWidth(1), {.gradients = {{}}, .splitGradient = true});
+  const ew_function_info &backward = module.function("sum_backward");
+  ASSERT_EQ(backward.num_arguments, 4);
+  EXPECT_EQ(backward.arguments[1].kind, EW_KIND_UNUSED);
+  EXPECT_EQ(backward.arguments[2].kind, EW_KIND_UNUSED);
+
+  Edges edges{{0, 0, 2}, {1, 2, 1}};
+  Graph graph(view(edges.sources), view(edges.destinations), 3, 3);
+  std::vector<float> cotangent{100, 10, 1};
+  std::vector<Tensor> gradients =
+      Context().call(backward, {graph, graph, graph, view(cotangent, {3, 1})});
+  EXPECT_TRUE(std::ranges::equal(gradients[0].values<float>(), std::vector<float>{11, 0, 10}));
+}
+
+TEST(Jit, ReadsNoOptionPastTheCallersSize) {
+  std::string text = sumOfWidth(1);
+  ew_compile_options options{};
+  options.size = offsetof(ew_compile_options, gradients);
+  options.num_gradients = 1;
+  ew_module *compiled = nullptr;
+  check(ew_compile(text.data(), text.size(), &options, &compiled));
+  EXPECT_STREQ(Module(compiled).function().name, "sum");
+
+  options.size = sizeof options;
+  EXPECT_THROW(check(ew_compile(text.data(), text.size(), &options, &compiled)), Error);
+}
+
 std::string compileError(const std::string &text, const CompileOptions &options = {}) {
   try {
     Module::compile(text, options);

@@ -1,11 +1,17 @@
 import functools
 import os
+import tempfile
 
 import pytest
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: needs much time or memory; run with EDGEWISE_SLOW=1")
+    # Every run starts with an empty kernel cache, which its workers share.
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory(prefix="edgewise-cache-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["EDGEWISE_CACHE"] = cache.name
 
 
 def pytest_runtest_setup(item):

@@ -1,7 +1,8 @@
 """Random programs and their derivatives agree with PyTorch.
 
-EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007`
-picks one, and `python -m random_programs 7` prints it."""
+EDGEWISE_RANDOM_PROGRAMS sets how many run, `-k seed_0007` picks one, and
+`python -m random_programs 7` prints it.
+"""
 
 import ctypes
 import mmap

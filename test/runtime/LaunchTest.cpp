@@ -67,6 +67,37 @@ const int64_t *offsetsOf(const Graph &graph) {
   return static_cast<const int64_t *>(graph.compress(EW_FORMAT_CSC).offsets.data);
 }
 
+/// Adds a term whose rounding depends on the order of summing, for each edge of phases 0 and 2.
+float totalOverEdges(const Graph &graph, int threads, int64_t bits = 32) {
+  ew_kernel kernel = kernelOver(EW_TRAVERSE_CSC);
+  kernel.run = [](const ew_buffer *buffers, const ew_block *block) {
+    if (block->phase == 0 || block->phase == 2)
+      for (int64_t edge = block->edge_begin; edge < block->edge_end; ++edge)
+        *static_cast<float *>(buffers[0].data) += 1 / float(edge + 1);
+  };
+  Context context;
+  context.setThreads(threads);
+  float sum = -1;
+  ew_buffer buffer{&sum, 1};
+  ew_total total{0, bits, 1};
+  withHost(context, [&](ew_host *host) {
+    host->launch_with_totals(host, &kernel, &buffer, graph.get(), 0, 1, &total, 1);
+  });
+  return sum;
+}
+
+TEST(Launch, TotalsAreTheSameBitsForAnyThreadCount) {
+  Graph graph = skewedGraph(1);
+  double exact = 0;
+  for (int64_t edge = 0; edge < graph.numEdges(); ++edge)
+    exact += 1 / double(edge + 1);
+  float alone = totalOverEdges(graph, 1);
+  EXPECT_NEAR(alone, exact, 1e-5);
+  for (int threads : {2, 3, 7})
+    EXPECT_EQ(totalOverEdges(graph, threads), alone);
+  EXPECT_FAILURE(EW_BAD_MODULE, "a total of 16 bits", totalOverEdges(graph, 1, 16));
+}
+
 TEST(Launch, OnceIsOneZeroedBlockOnTheCallingThread) {
   int calls = 0;
   std::thread::id caller = std::this_thread::get_id();

@@ -9,7 +9,7 @@ from .values import FLOATS, SIGNED
 
 
 class Derivative:
-    """Takes the inputs of `of` and a cotangent for each result, and gives some inputs' gradients."""
+    """From the inputs of `of` and a cotangent for each result to some inputs' gradients."""
 
     def __init__(self, of):
         self.of, self.function, self.graph, self.text = of, of.function, of.graph, of.text
