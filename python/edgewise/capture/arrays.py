@@ -1,7 +1,8 @@
 """PyTorch tensors of many rows, as IR values of one.
 
-A region describes one row, so a tensor's row axis is no axis of its value. The mailbox axis, wherever
-PyTorch has it, is the value's first. The value's other axes are the tensor's, less those of length 1.
+A region describes one row, so a tensor's row axis is no axis of its value. The mailbox axis,
+wherever PyTorch has it, is the value's first. The value's other axes are the tensor's, less those
+of length 1.
 """
 
 import math
@@ -206,6 +207,7 @@ class Emitter:
 
     def broadcast(self, array: Array, axes: Sequence[Axis]) -> Array:
         """By PyTorch's rule."""
+        broadcast_axes(array, array._replace(axes=tuple(axes)))
         return self.rearrange(array, axes, range(len(axes) - len(array.axes), len(axes)))
 
     def _aligned(self, arrays: Sequence[Array]) -> tuple[str, Array]:

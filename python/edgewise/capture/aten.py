@@ -106,20 +106,24 @@ def lower(traced: tracing.Traced) -> AtenGraph:
         interpreter.run()
         return [interpreter.env[node] for node in writes]
 
-    with sizes.fake_mode, enable_python_dispatcher(), fx.traceback.preserve_node_meta():
-        with torch.inference_mode(False), torch.no_grad():
-            examples = [node.meta["example_value"] for node in placeholders]
-            examples += [tracing.read(sizes, node.args[1]).detach() for node in reads]
-            functional = dispatch_functionalize(
-                replay, FunctionalTensorMode(), propagate_input_mutations=True
-            )
-            module = make_fx(functional, DECOMPOSITIONS)(*examples)
+    with (
+        sizes.fake_mode,
+        enable_python_dispatcher(),
+        fx.traceback.preserve_node_meta(),
+        torch.inference_mode(False),
+        torch.no_grad(),
+    ):
+        examples = [node.meta["example_value"] for node in placeholders]
+        examples += [tracing.read(sizes, node.args[1]).detach() for node in reads]
+        mode = FunctionalTensorMode()
+        functional = dispatch_functionalize(replay, mode, propagate_input_mutations=True)
+        module = make_fx(functional, DECOMPOSITIONS)(*examples)
     module.graph.eliminate_dead_code()
 
     lowered = dict(
         zip(placeholders + reads, module.graph.find_nodes(op="placeholder"), strict=True)
     )
-    (results,) = module.graph.output_node().args
+    results: Any = module.graph.output_node().args[0]
     rows, degree = _free_sizes(sizes)
     return AtenGraph(
         module,
@@ -135,15 +139,15 @@ def _free_sizes(sizes: Any) -> tuple[sympy.Symbol, sympy.Symbol]:
     """Tracing assumes what an op needs of a size, such as ``degree == 3`` for a broadcast."""
     environment = sizes.fake_mode.shape_env
     symbols = [size.node.expr for size in sizes.shape]
+    for symbol, name in zip(symbols, ("number of rows", "degree"), strict=True):
+        is_free = symbol.is_Symbol and environment.is_unbacked_symint(symbol)
+        bounds = environment.var_to_range.get(symbol)
+        if not is_free or symbols[0] == symbols[1] or bounds.lower > 1 or bounds.upper < 2**62:
+            raise NotCompilable(f"the function's shapes fit only a certain {name}")
     any_size = {symbol: sympy.Dummy(integer=True, positive=True) for symbol in symbols}
     names = dict(zip(symbols, sympy.symbols("rows degree"), strict=True))
     for check in tree_leaves(list(environment.deferred_runtime_asserts.values())):
         condition = environment.replace(check.expr)
         if condition.xreplace(any_size) is not sympy.true:
-            raise NotCompilable(f"it works only if {condition.xreplace(names)}")
-    for symbol, name in zip(symbols, ("number of rows", "degree"), strict=True):
-        bounds = environment.var_to_range.get(symbol)
-        is_free = len(any_size) == 2 and environment.is_unbacked_symint(symbol)
-        if not is_free or bounds.lower > 1 or bounds.upper < 2**62:
-            raise NotCompilable(f"its shapes fit only a certain {name}")
+            raise NotCompilable(f"the function works only if {condition.xreplace(names)}")
     return symbols[0], symbols[1]

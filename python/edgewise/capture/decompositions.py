@@ -16,7 +16,7 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 from edgewise.capture.rules import RULES
 
 aten = torch.ops.aten
-Dims = Sequence[int] | None
+Dims = list[int] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _BEYOND_THE_CORE = [
@@ -144,6 +144,13 @@ def _power(x: Tensor, exponent: Any) -> Any:
     return result if exponent > 0 else torch.reciprocal(result)
 
 
+@_decomposes(aten.hypot.default)
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    scale: Tensor = aten.detach.default(torch.maximum(x.abs(), y.abs()))
+    scale = torch.where((scale == 0) | scale.isinf(), 1, scale)
+    return torch.sqrt((x / scale) ** 2 + (y / scale) ** 2) * scale
+
+
 @_decomposes(aten.remainder.Tensor, aten.remainder.Scalar)
 def _remainder(x: Tensor, y: Any) -> Tensor:
     rest = torch.fmod(x, y)
@@ -165,7 +172,7 @@ def _repeat(x: Tensor, counts: Sequence[int]) -> Tensor:
 
 
 @_decomposes(aten._trilinear.default)
-def _trilinear(*arguments: Any) -> Tensor:
+def _trilinear(*arguments: Any) -> Any:
     """``nn.Bilinear``: three factors, the axes that each lacks, and the axes to sum."""
     factors, lacking, summed = arguments[:3], arguments[3:6], arguments[6]
     x, y, z = (
@@ -177,7 +184,7 @@ def _trilinear(*arguments: Any) -> Tensor:
 
 
 @_decomposes(aten.logsumexp.default)
-def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool = False) -> Tensor:
+def _logsumexp(x: Tensor, dim: list[int], keepdim: bool = False) -> Tensor:
     largest = aten.detach.default(x.amax(dim, keepdim=True))
     shift = torch.where(largest.isinf(), 0, largest)
     result = torch.log(torch.exp(x - shift).sum(dim, keepdim=True)) + shift
@@ -186,7 +193,7 @@ def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool = False) -> Tensor:
 
 @_decomposes(aten._log_softmax.default)
 def _log_softmax(x: Tensor, dim: int, half_to_float: bool) -> Tensor:
-    shifted = x - aten.detach.default(x.amax(dim, keepdim=True))
+    shifted: Tensor = x - aten.detach.default(x.amax(dim, keepdim=True))
     return shifted - torch.log(torch.exp(shifted).sum(dim, keepdim=True))
 
 
@@ -205,8 +212,11 @@ def _var(x: Tensor, dim: Dims = None, *, correction: Any = None, keepdim: bool =
     centered = x - x.mean(dims, keepdim=True)
     if correction == 0:
         return (centered * centered).mean(dims, keepdim)
-    count = math.prod(x.shape[axis] for axis in dims) - (1 if correction is None else correction)
-    return (centered * centered).sum(dims, keepdim) / torch.sym_max(count, 0)
+    count: Any = math.prod(x.shape[axis] for axis in dims) - (
+        1 if correction is None else correction
+    )
+    freedom: float = torch.sym_max(count, 0)
+    return (centered * centered).sum(dims, keepdim) / freedom
 
 
 @_decomposes(aten.std.correction)

@@ -23,8 +23,10 @@ class Evaluation(Protocol):
     """The real tensors of one call."""
 
     closure: Sequence[Any]
-    # Values computed so far, so that a random one is drawn once.
-    memo: dict[Hashable, Any]
+
+    @property
+    def memo(self) -> dict[Hashable, Any]:
+        """Values computed so far, so that a random one is drawn once."""
 
     def whole(self, key: Hashable) -> Tensor:
         """An input of the trace, with a row for each of its table's."""
@@ -86,9 +88,9 @@ class Hoisting:
                 value = call.closure[graph.closure.index(node)]
                 if isinstance(value, float):
                     return torch.tensor(value, dtype=torch.float64)
-                if isinstance(value, Tensor) and self._has_rows[node]:
-                    if len(value) != call.count(table):
-                        raise wrong_rows
+                has_rows = isinstance(value, Tensor) and self._has_rows[node]
+                if has_rows and len(value) != call.count(table):
+                    raise wrong_rows
                 return value
             if self._is_row_count(node):
                 return call.count(table)

@@ -29,6 +29,8 @@ class Region(Protocol):
     builder: Builder
     # The table that the region runs over, if an input can be added to it.
     own_table: Hashable | None
+    # If not, a result of half precision is left as the f32 that it was computed in.
+    rounds_results: bool
 
     def input(self, key: Hashable) -> Value:
         """This row, or mailbox, of an input of the trace."""
@@ -90,7 +92,7 @@ class Importer(Emitter):
         array, example = self.value_of(node), node.meta["val"]
         if array.axes[:1] != self.axes_of([self.graph.rows]) or spans(array.axes, "degree"):
             raise NotCompilable(f"the result {key!r} lacks one row of a fixed shape for each")
-        value = self.cast(array, example.dtype).value
+        value = (self.cast(array, example.dtype) if self.region.rounds_results else array).value
         return self.builder.reshape(value, [axis.size for axis in array.axes[1:]])
 
     def value_of(self, node: fx.Node) -> Any:
@@ -121,7 +123,7 @@ class Importer(Emitter):
             return failure.with_traceback(None)
 
     def _import(self, node: fx.Node) -> Any:
-        example = node.meta.get("val")
+        example: Any = node.meta.get("val")
         if isinstance(example, _NUMBERS):
             return numbers.define(self, node)
         if node in self.graph.inputs:

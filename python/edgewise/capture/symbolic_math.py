@@ -39,9 +39,11 @@ def symbolic_math() -> Iterator[None]:
         if not isinstance(value, torch.SymInt | torch.SymFloat):
             return convert(value)
         dtype = torch.int64 if isinstance(value, torch.SymInt) else torch.float64
-        return torch.scalar_tensor(value, dtype=dtype)  # type: ignore[arg-type]
+        return torch.scalar_tensor(value, dtype=dtype)
 
-    functions = {f.__name__: f for f in (_sym_log, _sym_log10, _sym_log1p, _sym_exp, _sym_pow)}
+    functions: dict[str, Any] = {
+        f.__name__: f for f in (_sym_log, _sym_log10, _sym_log1p, _sym_exp, _sym_pow)
+    }
     with (
         mock.patch.multiple(torch, create=True, **functions),
         mock.patch.object(traced_numpy, "_try_convert_to_tensor", to_tensor),

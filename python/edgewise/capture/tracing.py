@@ -91,9 +91,9 @@ class Guard:
         # The stand-in never changes, and its made-up sizes need not meet what tracing has assumed.
         fakes = output.shape_env.tracked_fakes or []
         fakes[:] = [fake for fake in fakes if fake.source.name != _SIZES_SOURCE]
-        self._guards = _Guards(
-            code, output, guard_filter_fn=lambda entries: [e.name != "sizes" for e in entries]
-        )
+        for guard in [guard for guard in output.guards if guard.name == _SIZES_SOURCE]:
+            output.guards.inner.discard(guard)
+        self._guards = _Guards(code, output)
         self._check = self._guards.guard_manager.root.check
         scope = {**guards._get_closure_vars(), "G": output.global_scope}
         # The sources are Dynamo's own expressions, in which it quotes every name.
@@ -162,7 +162,7 @@ class Tracer:
         with (
             convert_frame.compile_lock,
             torch._dynamo.config.patch(_settings(static)),
-            torch.compiler.config.patch(unbacked_sources=",".join(f"{s}:0" for s in unbacked)),
+            torch.compiler.config.patch(unbacked_sources=",".join(f"{s}:0" for s in unbacked)),  # type: ignore[attr-defined]
             compile_context(CompileContext(None)),
             _quiet(),
             symbolic_math(),
@@ -185,7 +185,7 @@ class Tracer:
         if captured.backend_input is None:
             raise Untraceable("the function returns no tensor", Guard(self._code, output))
         module = captured.backend_input.graph_module
-        by_index = output.export_metadata.graph_input_idx_to_local_source
+        by_index: dict[int, Any] = output.export_metadata.graph_input_idx_to_local_source
         placeholders = module.graph.find_nodes(op="placeholder")
         sources = {node: by_index[index].name for index, node in enumerate(placeholders)}
         if any(isinstance(source, RandomValueSource) for source in by_index.values()):

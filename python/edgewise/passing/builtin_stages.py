@@ -94,8 +94,12 @@ class _Reducer:
         name, message, out = self._builtin
         op.builder.location = Location(f"<{name}>", 0)
         mailbox = op.field("mailbox", message, self._type)
-        text = f"graph.aggregate {name} {mailbox} : {mailbox.type} -> {self._type}"
-        return {out: op.builder.op(text, self._type)}
+        # A user function's half-precision messages arrive as f32.
+        held = Type(self._type.shape, mailbox.type.dtype)
+        result = op.builder.op(f"graph.aggregate {name} {mailbox} : {mailbox.type} -> {held}", held)
+        if held != self._type:
+            result = op.builder.op(f"arith.truncf {result} : {held} to {self._type}", self._type)
+        return {out: result}
 
 
 _message = functools.lru_cache(maxsize=4096)(_Message)

@@ -46,6 +46,7 @@ class _Rehearsal:
     """Stands in for an ``OpWriter``, to learn a stage's result types before there is an op."""
 
     position = 0
+    stores_results = True
 
     def __init__(self) -> None:
         self.builder = Builder()
@@ -73,6 +74,7 @@ class _Region:
     def __init__(self, op: OpWriter | _Rehearsal, phase: Phase, types: dict[Any, Type]) -> None:
         self.builder = op.builder
         self.own_table: Hashable | None = "edge" if phase == "message" else None
+        self.rounds_results = op.stores_results
         self._op = op
         self._phase = phase
         self._types = types

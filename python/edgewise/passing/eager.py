@@ -63,7 +63,7 @@ def on_edges(call: Call, edge_ids: Tensor) -> Call:
     src, dst = (whole.end("src")[edge_ids], whole.end("dst")[edge_ids])
     fields = {**call.fields, "edge": _rows_of("edge", call.fields["edge"], edge_ids)}
     part = Structure(src, dst, whole.num_src, whole.num_dst, whole.idtype)
-    return Call(part, fields, edge_ids=edge_ids)  # type: ignore[arg-type]
+    return Call(part, fields, edge_ids=edge_ids)
 
 
 def sending_edges(structure: Structure, selection: Selection) -> Tensor:
@@ -97,7 +97,7 @@ def _buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int, int]
     degrees, nodes = structure.degrees("dst").sort(stable=True)
     rank = torch.empty_like(nodes).scatter_(0, nodes, torch.arange(len(nodes)))
     edges = rank[structure.end("dst")].argsort(stable=True)
-    distinct, counts = degrees[degrees > 0].unique_consecutive(return_counts=True)
+    distinct, counts = torch.unique_consecutive(degrees[degrees > 0], return_counts=True)
     return nodes[degrees > 0], edges, list(zip(counts.tolist(), distinct.tolist(), strict=True))
 
 
@@ -113,10 +113,14 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
 
     def piece(role: Role, name: str, bucket: int) -> Tensor:
         if (role, name) not in pieces and role == "dst":
-            pieces[role, name] = data[name].index_select(0, nodes).split(node_counts)
+            pieces[role, name] = data[name].index_select(0, nodes).split_with_sizes(node_counts)
         elif (role, name) not in pieces:
-            flat = messages[name].index_select(0, edges).split([n * d for n, d in shapes])
-            pieces[role, name] = tuple(map(Tensor.unflatten, flat, [0] * len(flat), shapes))
+            flat = (
+                messages[name].index_select(0, edges).split_with_sizes([n * d for n, d in shapes])
+            )
+            pieces[role, name] = tuple(
+                torch.unflatten(rows, 0, shape) for rows, shape in zip(flat, shapes, strict=True)
+            )
         # The pieces of a split may not be changed in place.
         return pieces[role, name][bucket].clone()
 
@@ -129,7 +133,7 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
         )
         return _checked(function, function(batch), len(ids))
 
-    results = [reduce(*bucket) for bucket in enumerate(nodes.split(node_counts))]
+    results = [reduce(*bucket) for bucket in enumerate(nodes.split_with_sizes(node_counts))]
     layouts = [{name: tuple(rows.shape[1:]) for name, rows in part.items()} for part in results]
     for layout, (_, degree) in zip(layouts, shapes, strict=True):
         if layout != layouts[0]:
@@ -186,7 +190,7 @@ def apply_and_write(
         receivers = selection.ids
         if selection.kind != "pull":
             receivers = structure.end("dst")[sending_edges(structure, selection)]
-        rows = receivers.unique().long()
+        rows = torch.unique(receivers).long()
     results = dict(_rows_of("node", reduced, rows)) if keeps_reduced or apply is None else {}
     if apply is not None:
         visible = ChainMap(reduced, data)  # type: ignore[arg-type]

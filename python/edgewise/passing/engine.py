@@ -27,7 +27,7 @@ from edgewise.passing.call import (
     UserFunction,
 )
 from edgewise.passing.plan import Signature, Stage, check_partial_write, plan_for
-from edgewise.program import Program
+from edgewise.program import Argument, Program
 from edgewise.structure import Structure
 
 Parameters = ParamSpec("Parameters")
@@ -38,12 +38,14 @@ _refused: WeakKeyDictionary[Program, NotCompilable] = WeakKeyDictionary()
 
 
 def _opaque(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Keeps a user's own ``torch.compile`` out, without importing Dynamo for those who have none."""
+    """Keeps a user's own ``torch.compile`` out, without importing Dynamo for other users."""
 
     @functools.wraps(function)
     def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-        is_traced = torch.compiler.is_dynamo_compiling()
-        return (torch.compiler.disable(function) if is_traced else function)(*arguments, **keywords)
+        run = function
+        if torch.compiler.is_dynamo_compiling():
+            run = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
+        return run(*arguments, **keywords)
 
     return wrapper
 
@@ -73,15 +75,14 @@ def send_and_reduce(
     if not isinstance(outcome, NotCompilable):
         return outcome
 
-    failures = [outcome]
     part = call
     if selection is not None:
         part = eager.on_edges(call, eager.sending_edges(structure, selection))
-    sent = _send_each(part, messages, failures)
+    sent = _send_each(part, messages)
     mail = Call(part.structure, {"dst": dst, "edge": sent}, edge_ids=part.edge_ids)
-    reduced = _reduce_each(mail, reducers, failures)
+    reduced = _reduce_each(mail, reducers, outcome)
     results = eager.apply_and_write(call, reduced, apply, keeps_reduced)
-    _warn(failures)
+    _warn(outcome)
     return results
 
 
@@ -98,14 +99,13 @@ def apply_edges(
     call = Call(structure, {"src": src, "dst": dst, "edge": edge})
     if edge_ids is not None:
         call = eager.on_edges(call, edge_ids)
-    failures: list[NotCompilable] = []
     messages = _listed(function, "message")
     outcome = _compiled(call, messages)
-    if isinstance(outcome, NotCompilable):
-        failures.append(outcome)
-        outcome = _send_each(call, messages, failures)
-        _warn(failures)
-    return outcome
+    if not isinstance(outcome, NotCompilable):
+        return outcome
+    results = _send_each(call, messages)
+    _warn(outcome)
+    return results
 
 
 def _listed(functions: Any, phase: Phase) -> Sequence[Function]:
@@ -114,7 +114,7 @@ def _listed(functions: Any, phase: Phase) -> Sequence[Function]:
     for function in listed or [functions]:
         if not isinstance(function, builtin) and not callable(function):
             raise DGLError(f"expected a {phase} function, got {function!r}")
-    return listed  # type: ignore[no-any-return]
+    return listed
 
 
 def _stages(
@@ -201,7 +201,7 @@ def _run(call: Call, signature: Signature) -> Outcome:
     if _refused and plan.program in _refused:
         return _refused[plan.program]
     try:
-        arguments = [call.structure.native, *[get(call) for get in plan.getters]]
+        arguments: list[Argument] = [call.structure.native, *[get(call) for get in plan.getters]]
         results = plan.program(*arguments)
     except NotCompilable as failure:
         return failure.with_traceback(None)
@@ -211,34 +211,30 @@ def _run(call: Call, signature: Signature) -> Outcome:
     return dict(zip(plan.outputs, results, strict=True))
 
 
-def _send_each(
-    call: Call, messages: Sequence[Function], failures: list[NotCompilable]
-) -> dict[str, Tensor]:
+def _send_each(call: Call, messages: Sequence[Function]) -> dict[str, Tensor]:
     sent: dict[str, Tensor] = {}
     for message in messages:
         outcome = _compiled(call, [message])
         if isinstance(outcome, NotCompilable):
-            failures.append(outcome)
             outcome = eager.send(call, _user_function(message, outcome))
         sent |= outcome
     return sent
 
 
 def _reduce_each(
-    mail: Call, reducers: Sequence[Function], failures: list[NotCompilable]
+    mail: Call, reducers: Sequence[Function], failure: NotCompilable
 ) -> dict[str, Tensor]:
     sent = mail.fields["edge"]
     can_copy = all(message.dtype in ELEMENT_TYPES for message in sent.values())
     reduced: dict[str, Tensor] = {}
     for reducer in reducers:
-        outcome: Outcome = failures[0]
+        outcome: Outcome = failure
         if isinstance(reducer, ReduceFunction):
             copies = [copy_e(name, name) for name in sent if can_copy or name == reducer.msg_field]
             outcome = _compiled(mail, copies, [reducer])
         elif can_copy:
             outcome = _compiled(mail, [copy_e(name, name) for name in sent], [reducer])
         if isinstance(outcome, NotCompilable):
-            failures.append(outcome)
             outcome = eager.reduce_by_buckets(mail, _user_function(reducer, outcome))
         reduced |= outcome
     return reduced
@@ -250,9 +246,8 @@ def _user_function(function: Function, failure: NotCompilable) -> UserFunction:
     return function
 
 
-def _warn(failures: list[NotCompilable]) -> None:
+def _warn(failure: NotCompilable) -> None:
     """Called once the fallback has worked, so that a real error comes without a warning."""
-    failure = failures[0]
     report.note_fallback(failure)
     if not failure.is_reported:
         file, line, _ = failure.location or ("<unknown>", 0, 0)

@@ -29,6 +29,8 @@ class Stage(Protocol):
     label: str
     outputs: dict[str, Type]
 
+    def __hash__(self) -> int: ...
+
     def emit(self, op: "OpWriter") -> dict[str, Value]:
         """Write the function's ops into the current region, and return its results by name."""
 
@@ -61,7 +63,8 @@ class OpWriter:
     def __init__(self, signature: Signature) -> None:
         self.builder = Builder()
         self.position = 0
-        self.phase: Phase = "message"
+        # False for messages, which only a reducer reads.
+        self.stores_results = True
         self._signature = signature
         self._graph_type = f"!graph.graph<{ELEMENT_TYPES[signature.native_dtype]}>"
         self._prologue = self.builder.lines
@@ -120,7 +123,7 @@ class OpWriter:
         return self._mailboxes.setdefault(message, mailbox)
 
     def _body(self, phase: Phase, stages: Sequence[Stage]) -> tuple[list[str], dict[str, Value]]:
-        self.phase = phase
+        self.stores_results = phase != "message" or not self._signature.reducers
         results: dict[str, Value] = {}
         with self.builder.block() as lines:
             for stage in stages:
@@ -151,7 +154,8 @@ class OpWriter:
         """The whole function."""
         signature = self._signature
         message_lines, self._messages = self._body("message", signature.messages)
-        results, head, tail = self._messages, f"graph.apply_edges %g : {self._graph_type}", []
+        results, head = self._messages, f"graph.apply_edges %g : {self._graph_type}"
+        tail: list[str] = []
         sent = list(results.values())
         if signature.reducers:
             results, tail = self._reduce_and_apply()

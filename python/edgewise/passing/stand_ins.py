@@ -20,7 +20,8 @@ class _Names:
         return ask("has", self._role, name)  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(ask("names", self._role))
+        names: tuple[str, ...] = ask("names", self._role)
+        return iter(names)
 
     def __len__(self) -> int:
         return len(ask("names", self._role))

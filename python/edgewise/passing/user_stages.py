@@ -104,7 +104,7 @@ class _Family:
     def _capture(self, function: UserFunction, frames: Frames, structure: Structure) -> _Capture:
         attempt = functools.partial(self._attempt, function, frames, structure)
         # Symbols for what has changed save later captures, but not every op takes one.
-        capture = attempt(static=False)
+        general = capture = attempt(static=False)
         if isinstance(capture.outcome, NotCompilable) and self._captures:
             capture = attempt(static=True)
         if not isinstance(capture.outcome, NotCompilable):
@@ -113,13 +113,15 @@ class _Family:
             as_edge_fields = attempt(static=True, unbacked=capture.per_edge)
             if not isinstance(as_edge_fields.outcome, NotCompilable):
                 return as_edge_fields
+        # An op that fails here fails for other sizes too, unless Dynamo itself refused the sizes.
+        guard = capture.guard if isinstance(general.outcome, tracing.Untraceable) else general.guard
         # A new failure, which holds on to no frame and so to no tensor.
         failure = NotCompilable(capture.outcome.reason, capture.outcome.location or self._place)
         for earlier in self._captures:
             # The same cause, met with other sizes or in another mode, is not news.
             if isinstance(earlier.outcome, NotCompilable) and earlier.answers == capture.answers:
                 failure = earlier.outcome if str(earlier.outcome) == str(failure) else failure
-        return capture._replace(outcome=failure)
+        return _Capture(capture.answers, guard or capture.guard, failure, str(failure))
 
     def _attempt(
         self,
@@ -136,6 +138,10 @@ class _Family:
                 guard = traced.make_guard()
         except tracing.Untraceable as failure:
             return _Capture(tuple(questions.answers.items()), failure.guard, failure, str(failure))
+        except Exception as error:
+            # PyTorch's tracers fail in many ways, and running the function is always right.
+            unguarded = NotCompilable(f"Dynamo cannot guard {self._label} ({error!r})")
+            return _Capture(tuple(questions.answers.items()), None, unguarded)
         per_edge = [
             source
             for source, shape in traced.closure_shapes().items()
@@ -152,7 +158,6 @@ class _Family:
         except NotCompilable as failure:
             return failure
         except Exception as error:
-            # PyTorch's tracers fail in many ways, and running the function is always right.
             return NotCompilable(f"{self._label} cannot be lowered ({error!r})")
 
 

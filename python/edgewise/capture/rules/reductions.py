@@ -133,7 +133,7 @@ def _matrix_product(b: Importer, lhs: Array, rhs: Array) -> Array:
         require_static(ROWS)
     loops = (*batch, height, rhs.axes[-1], depth)
     *shared, i, j, k = range(len(loops))
-    if depth == DEGREE or depth == UNIT:
+    if depth in (DEGREE, UNIT):
         # Written as the user's twin would be: a product, and the builtin sum.
         terms = b.map(
             combiner("prod", b.dtype),

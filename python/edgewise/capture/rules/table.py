@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
-    """``function`` takes the importer, then the op's arguments: arrays, or else the graph's nodes."""
+    """``function`` takes the importer, then the op's arguments: as arrays, or else as nodes."""
 
     function: Callable[..., Any]
     takes_nodes: bool
