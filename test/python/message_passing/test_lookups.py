@@ -1,0 +1,82 @@
+"""Closed-over tensors that are read by index, or that have a row for each edge."""
+
+import pytest
+import torch
+from torch import nn
+
+import edgewise as ew
+import edgewise.function as fn
+from message_passing.oracle import NUM_EDGES, NUM_NODES, check_edges, check_update, leaf, make_graph
+
+
+def kinds(length):
+    return {"kind": torch.randint(length, (NUM_NODES,))}, {
+        "kind": torch.randint(length, (NUM_EDGES,))
+    }
+
+
+@pytest.mark.parametrize("length", [3, 1000])
+def test_tables_by_integer_field(length):
+    embedding, weights = nn.Embedding(length, 4, dtype=torch.float64), leaf(length, 4, 2)
+    padded = nn.Embedding(length, 4, padding_idx=0, dtype=torch.float64)
+
+    def message(edges):
+        h = embedding(edges.src["kind"]) * padded(edges.data["kind"] % 2)
+        scale = weights[:, 0].index_select(0, edges.dst["kind"])
+        return {"m": torch.bmm(h[:, None], weights[edges.data["kind"] - 1])[:, 0] * scale}
+
+    def reduce(nodes):
+        return {"o": nodes.mailbox["m"].sum(1) + embedding(nodes.data["kind"])[:, :2]}
+
+    parameters = {"embedding": embedding.weight, "padded": padded.weight, "weights": weights}
+    check_update(*kinds(length), message, reduce, None, parameters)
+
+
+def test_a_long_table_is_not_read_for_each_edge():
+    table = torch.randn(1000, 4)
+    report = ew.explain(make_graph(*kinds(1000)), lambda edges: {"m": table[edges.data["kind"]]})
+    assert "1000" not in "".join(part.split(" loc(")[0] for part in report.steps[0].ir.split("\n"))
+
+
+@pytest.mark.parametrize("length", [3, 1000])
+@pytest.mark.parametrize("role", ["src", "data"])
+def test_an_index_out_of_range_raises(length, role):
+    embedding = nn.Embedding(length, 4)
+    graph = make_graph(*kinds(length))
+    for bad in (length, -1):
+        graph.ndata["kind"][3] = graph.edata["kind"][3] = bad
+        with pytest.raises(IndexError):
+            graph.update_all(lambda e: {"m": embedding(getattr(e, role)["kind"])}, fn.sum("m", "o"))
+
+
+def test_an_index_that_no_edge_reads_may_be_out_of_range():
+    embedding, (ndata, _) = nn.Embedding(3, 4), kinds(3)
+    ndata["kind"][6] = -1
+    with pytest.warns(ew.FallbackWarning, match="out of range"):
+        check_edges(ndata, {}, lambda edges: {"m": embedding(edges.src["kind"])})
+
+
+def test_tensors_with_a_row_for_each_node_or_edge_fit_any_graph(traces):
+    programs = set()
+    for num_nodes, num_edges in [(20, 30), (21, 40), (35, 41), (50, 18)]:
+        graph = ew.rand_graph(num_nodes, num_edges)
+        src, dst = graph.edges()
+        x, w = leaf(num_nodes, 2), leaf(num_edges, 1)
+
+        def message(edges, x=x, w=w):
+            u, v, e = edges.edges()
+            return {"m": (x[u] - x[v]) * w[e]}
+
+        def weighted(edges, w=w):
+            return {"n": edges.data["m"] * w}
+
+        traces.clear()
+        for function in (message, weighted):
+            programs.add(ew.explain(graph.apply_edges, function).steps[0].ir)
+        expected = (x[src] - x[dst]) * w * w
+        torch.testing.assert_close(
+            *(torch.autograd.grad(n.square().sum(), (x, w)) for n in (graph.edata["n"], expected))
+        )
+    assert (traces, len(programs)) == ([], 2)
+    with pytest.raises(RuntimeError, match="must match"):
+        graph.apply_edges(lambda edges: weighted(edges, leaf(5, 1)))
