@@ -1,6 +1,5 @@
 """``explain``: what the compiler made of each message passing call."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -9,8 +8,6 @@ from typing import Any
 from edgewise.capture.builder import NotCompilable
 from edgewise.passing.plan import Plan
 from edgewise.program import Argument
-
-_STORES_EDGES = re.compile(r": (stored|saved) an edge value")
 
 
 @dataclass
@@ -30,8 +27,6 @@ class Step:
         lines = [self.title, *([f"  {self.fallback}"] if self.fallback else [])]
         for direction, remarks in self.remarks.items():
             lines += [f"  {direction}:", *(f"    {remark}" for remark in remarks)]
-            if not any(_STORES_EDGES.search(remark) for remark in remarks):
-                lines.append("    no edge value is stored: each is computed where it is read")
         return "\n".join(lines)
 
 

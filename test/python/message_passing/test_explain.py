@@ -33,9 +33,9 @@ def test_each_call_is_reported_with_the_users_lines(graph):
     assert [step.title for step in report.steps] == titles
     assert all(step.remarks["forward"] and step.remarks["backward"] for step in report.steps)
     assert f"{__file__}:{attend.__code__.co_firstlineno + 1}:" in str(report)
-    assert str(report.steps[0]).count("no edge value is stored") == 2
-    scores = str(report.steps[1]).partition("backward:")[0]
-    assert "stored an edge value" in scores and "no edge value" not in scores
+    fused, scores = ("\n".join(step.remarks["forward"]) for step in report.steps)
+    assert "kernel" in fused and "stored an edge value" not in fused
+    assert "stored an edge value" in scores
     assert "score" in graph.edata
 
 
