@@ -1,16 +1,16 @@
 // A two-layer GAT (Velickovic et al., 2018): several heads and an ELU, then a single head.
-// examples/demo.py fills in the sizes.
+// The input and output widths are Cora's.
 !scalars = tensor<?xf32>
-!features = tensor<?x${features}xf32>
-!hidden = tensor<?x${hidden}xf32>
-!headed = tensor<?x${heads}x${depth}xf32>
-!headed_row = tensor<${heads}x${depth}xf32>
-!scores = tensor<?x${heads}xf32>
-!score = tensor<${heads}xf32>
-!classes = tensor<?x${classes}xf32>
-!class_row = tensor<${classes}xf32>
-!weight1 = tensor<${features}x${hidden}xf32>
-!weight2 = tensor<${hidden}x${classes}xf32>
+!features = tensor<?x1433xf32>
+!hidden = tensor<?x64xf32>
+!headed = tensor<?x8x8xf32>
+!headed_row = tensor<8x8xf32>
+!scores = tensor<?x8xf32>
+!score = tensor<8xf32>
+!classes = tensor<?x7xf32>
+!class_row = tensor<7xf32>
+!weight1 = tensor<1433x64xf32>
+!weight2 = tensor<64x7xf32>
 
 #per_head_dot = [affine_map<(n, h, d) -> (n, h, d)>, affine_map<(n, h, d) -> (h, d)>,
                  affine_map<(n, h, d) -> (n, h)>]
@@ -21,7 +21,7 @@ func.func private @hidden_layer(%g: !graph.graph<i32>, %x: !features, %w: !weigh
   %nodes = graph.count %g[dst] : !graph.graph<i32>
   %zero_rows = tensor.splat %zero[%nodes] : !hidden
   %flat = linalg.matmul ins(%x, %w : !features, !weight1) outs(%zero_rows : !hidden) -> !hidden
-  %z = tensor.expand_shape %flat [[0], [1, 2]] output_shape [%nodes, ${heads}, ${depth}]
+  %z = tensor.expand_shape %flat [[0], [1, 2]] output_shape [%nodes, 8, 8]
       : !hidden into !headed
   %zero_scores = tensor.splat %zero[%nodes] : !scores
   %el = linalg.contract indexing_maps = #per_head_dot
@@ -55,7 +55,7 @@ func.func private @hidden_layer(%g: !graph.graph<i32>, %x: !features, %w: !weigh
         %positive = arith.cmpf ogt, %biased, %floor : !headed_row
         %saturated = math.expm1 %biased : !headed_row
         %elu = arith.select %positive, %biased, %saturated
-            : tensor<${heads}x${depth}xi1>, !headed_row
+            : tensor<8x8xi1>, !headed_row
         graph.yield %elu : !headed_row
       } -> !headed
   %joined = tensor.collapse_shape %h [[0], [1, 2]] : !headed into !hidden

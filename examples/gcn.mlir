@@ -1,12 +1,12 @@
-// A two-layer GCN (Kipf and Welling, 2017). examples/demo.py fills in the sizes.
+// A two-layer GCN (Kipf and Welling, 2017). The input and output widths are Cora's.
 !scalars = tensor<?xf32>
-!features = tensor<?x${features}xf32>
-!hidden = tensor<?x${hidden}xf32>
-!hidden_row = tensor<${hidden}xf32>
-!classes = tensor<?x${classes}xf32>
-!class_row = tensor<${classes}xf32>
-!weight1 = tensor<${features}x${hidden}xf32>
-!weight2 = tensor<${hidden}x${classes}xf32>
+!features = tensor<?x1433xf32>
+!hidden = tensor<?x64xf32>
+!hidden_row = tensor<64xf32>
+!classes = tensor<?x7xf32>
+!class_row = tensor<7xf32>
+!weight1 = tensor<1433x64xf32>
+!weight2 = tensor<64x7xf32>
 
 func.func @gcn(%input: !graph.graph<i32>, %x: !features,
                %w1: !weight1, %b1: !hidden_row, %w2: !weight2, %b2: !class_row) -> !classes {
