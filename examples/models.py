@@ -1,5 +1,7 @@
 """Two-layer GCN and GAT models, with their papers' settings for Cora."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,12 +28,12 @@ class GCN(nn.Module):
         self.conv2 = GraphConv(16, classes)
 
     def forward(self, g: dgl.DGLGraph, features: Tensor) -> Tensor:
-        h: Tensor = self.conv1(g, sparse_dropout(features, 0.5, self.training))
-        h = self.conv2(g, F.dropout(h, 0.5, self.training))
-        return h
+        h = self.conv1(g, sparse_dropout(features, 0.5, self.training))
+        logits: Tensor = self.conv2(g, F.dropout(h, 0.5, self.training))
+        return logits
 
     def optimizer(self) -> torch.optim.Optimizer:
-        decayed = {"params": self.conv1.parameters(), "weight_decay": 5e-4}
+        decayed: dict[str, Any] = {"params": self.conv1.parameters(), "weight_decay": 5e-4}
         return torch.optim.Adam([decayed, {"params": self.conv2.parameters()}], lr=0.01)
 
 
@@ -46,9 +48,9 @@ class GAT(nn.Module):
         self.conv2 = GATConv(8 * 8, classes, num_heads=1, feat_drop=0.6, attn_drop=0.6)
 
     def forward(self, g: dgl.DGLGraph, features: Tensor) -> Tensor:
-        h: Tensor = self.conv1(g, sparse_dropout(features, 0.6, self.training))
-        h = self.conv2(g, h.flatten(1))
-        return h.mean(1)
+        h = self.conv1(g, sparse_dropout(features, 0.6, self.training))
+        heads: Tensor = self.conv2(g, h.flatten(1))
+        return heads.mean(1)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), lr=0.005, weight_decay=5e-4)

@@ -59,7 +59,12 @@ def aggregate(
 
     ``reduce(msg, out)`` makes the reducer, as ``fn.sum`` does.
     """
-    message, edge = (_COPY, {}) if edge_weight is None else (_WEIGH, {"edge_weight": edge_weight})
+    message, edge = _COPY, {}
+    if edge_weight is not None:
+        check_rows(edge_weight, graph.structure.num_edges, "edge_weight")
+        # Under autocast a layer's own linear map may have changed the features' dtype.
+        dtype = torch.promote_types(feat.dtype, edge_weight.dtype)
+        message, feat, edge = _WEIGH, feat.to(dtype), {"edge_weight": edge_weight.to(dtype)}
     return update_all(graph, message, reduce("m", "h"), {"feat": feat}, edge=edge)["h"]
 
 

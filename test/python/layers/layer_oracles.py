@@ -166,7 +166,7 @@ def PNAConv(e, layer, o, node_feat, edge_feat=None):
         factors = [(math.log(len(box) + 1) / o.delta) ** powers[name] for name in o.scalers]
         return torch.cat([f * REDUCERS[name](box) for f in factors for name in o.aggregators])
 
-    sizes = torch.tensor([size for size in e.sizes for _ in range(size)]).double()
+    sizes = torch.tensor([size for size in e.sizes for _ in range(size)]).to(node_feat)
     parts = []
     for tower, h in zip(layer.towers, node_feat.chunk(o.num_towers, 1), strict=True):
         inputs = [h[e.src], h[e.dst], *([edge_feat] if o.edge_feat_size else [])]

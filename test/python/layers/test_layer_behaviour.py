@@ -131,6 +131,19 @@ def test_many_copies_of_a_layer_each_use_their_own_parameters(g, x):
         assert_close(layer(g, x), layer(g, x, get_attention=True)[0])
 
 
+def test_autocast_may_narrow_the_features_and_not_the_weights(g, x):
+    layer, weight = nn.SAGEConv(6, 4, "mean"), torch.rand(EDGES)
+    with torch.autocast("cpu"):
+        narrowed = layer(g, x, weight)
+    assert_close(narrowed, layer(g, x, weight), rtol=0.05, atol=0.05)
+
+
+def test_pnas_deviation_of_equal_messages_has_no_gradient_of_rounding_errors(g):
+    layer, x = nn.PNAConv(6, 6, ["std"], ["identity"], 1.0).eval(), torch.randn(6).expand(NODES, 6)
+    layer(g, x).sum().backward()
+    assert layer.towers[0].M.weight.grad.abs().max() < 1e-4
+
+
 def test_sgconv_keeps_its_first_propagation_only_if_asked(g, x):
     for cached in False, True:
         layer = nn.SGConv(6, 4, cached=cached)

@@ -89,4 +89,4 @@ class Attention(NeedsInEdges):
         attention = self.attn_drop(edge_softmax(graph, logits))
         if edge:
             attention = attention * edge["edge_weight"]
-        return aggregate(graph, z_src.to(attention.dtype), attention), attention
+        return aggregate(graph, z_src, attention), attention

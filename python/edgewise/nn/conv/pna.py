@@ -90,11 +90,11 @@ class PNAConvTower(nn.Module):
         require_homogeneous(self, graph)
         nodes, edge = {"h": node_feat}, edge_input(edge_feat, self.edge_feat_size)
         received = update_all(graph, self._message, self._reduce, nodes, nodes, edge)["h"]
-        h: Tensor = self.U(torch.cat([node_feat, received], dim=-1))
+        h = self.U(torch.cat([node_feat, received], dim=-1))
         sizes = graph.batch_num_nodes()
         factors = sizes.double().rsqrt().to(h.dtype).repeat_interleave(sizes)
-        h = self.dropout(self.batchnorm(h * factors[:, None]))
-        return h
+        result: Tensor = self.dropout(self.batchnorm(h * factors[:, None]))
+        return result
 
 
 class PNAConv(nn.Module):

@@ -94,5 +94,5 @@ class SAGEConv(nn.Module):
             return aggregate(graph, self.fc_pool(h_src).relu(), edge_weight, fn.max)
         if self._aggre_type == "lstm":
             return last_lstm_states(self.lstm, graph, h_src, edge_weight)
-        total = aggregate(graph, h_src, edge_weight) + h_dst
+        total: Tensor = aggregate(graph, h_src, edge_weight) + h_dst
         return total * degree_factors(graph, "dst", total, -1, self_loops=1)

@@ -24,7 +24,7 @@ def _buckets(structure: Structure) -> _Buckets:
     degrees, nodes = structure.degrees("dst").sort(stable=True)
     edges = nodes.argsort()[structure.end("dst")].argsort(stable=True)
     has_edges = degrees > 0
-    lengths, counts = degrees[has_edges].unique_consecutive(return_counts=True)
+    lengths, counts = torch.unique_consecutive(degrees[has_edges], return_counts=True)
     shapes = list(zip(counts.tolist(), lengths.tolist(), strict=True))
     return _Buckets(nodes[has_edges], edges, structure.end("src")[edges], shapes)
 
@@ -44,9 +44,9 @@ def last_lstm_states(
     result = feat.new_zeros(structure.num_dst, lstm.hidden_size)
     if not buckets.shapes:
         return result
-    runs = messages.split([count * degree for count, degree in buckets.shapes])
+    runs = torch.split(messages, [count * degree for count, degree in buckets.shapes])
     states = [
-        lstm(run.unflatten(0, shape))[1][0][-1]
+        lstm(torch.unflatten(run, 0, shape))[1][0][-1]
         for run, shape in zip(runs, buckets.shapes, strict=True)
     ]
     return result.index_copy(0, buckets.nodes, torch.cat(states).to(result.dtype))
