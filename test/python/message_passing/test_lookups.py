@@ -6,6 +6,8 @@ from torch import nn
 
 import edgewise as ew
 import edgewise.function as fn
+from edgewise import passing
+from edgewise.structure import Structure
 from message_passing.oracle import NUM_EDGES, NUM_NODES, check_edges, check_update, leaf, make_graph
 
 
@@ -80,3 +82,19 @@ def test_tensors_with_a_row_for_each_node_or_edge_fit_any_graph(traces):
     assert (traces, len(programs)) == ([], 2)
     with pytest.raises(RuntimeError, match="must match"):
         graph.apply_edges(lambda edges: weighted(edges, leaf(5, 1)))
+
+
+def test_sources_and_destinations_may_differ():
+    src, dst = torch.tensor([4, 0, 4, 2]), torch.tensor([1, 1, 0, 1])
+    by_source, by_destination = torch.randn(5, 2), torch.randn(3, 2)
+
+    def message(edges):
+        return {"m": by_source[edges.edges()[0]]}
+
+    def reduce(nodes):
+        return {"o": nodes.mailbox["m"].sum(1) * by_destination[nodes.nodes()]}
+
+    structure = Structure(src, dst, 5, 3, torch.int32)
+    expected = torch.zeros(3, 2).index_add(0, dst, by_source[src]) * by_destination
+    fields = passing.send_and_reduce(structure, {}, {}, {}, message, reduce)
+    torch.testing.assert_close(fields, {"o": expected})

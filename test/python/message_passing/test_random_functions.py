@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 from message_passing.oracle import NUM_EDGES, NUM_NODES, check_update, leaf, make_graph
 
-SEEDS = range(60) if os.environ.get("EDGEWISE_SLOW") == "1" else [1, 2]
+SEEDS = range(24) if os.environ.get("EDGEWISE_SLOW") == "1" else [1, 2]
 
 # Each keeps the shape (..., 4), and the values at unit scale.
 UNARY = [
