@@ -31,6 +31,13 @@ void eraseDetaches(func::FuncOp function);
 SetVector<Value>
 coneOf(ValueRange roots, function_ref<bool(Value)> passes = [](Value) { return true; });
 
+/// One end of a graph's edges.
+struct End {
+  Value graph;
+  graph::Key key;
+  bool operator==(const End &) const = default;
+};
+
 /// Finds the graph whose edges a tensor's rows are, going by the gathers that it comes from.
 class EdgeGraphs {
 public:

@@ -45,7 +45,7 @@ class Program:
         varied = _varied(arguments)
         if not varied:
             return _as_tuple(self.compile()(*arguments))
-        return _Record.apply(self._recording(varied), *arguments)  # type: ignore[no-any-return,no-untyped-call]
+        return _Record.apply(self._recording(varied), *arguments)  # type: ignore[no-any-return]
 
     def compile(self) -> ir.Module:
         """Compile the function without gradients now. Raises ``edgewise.ir.CompileError``."""
@@ -167,7 +167,7 @@ class _Record(torch.autograd.Function):
 
 
 def _has_tangent(value: Argument) -> bool:
-    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
+    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def _varied(arguments: Sequence[Argument]) -> Positions:

@@ -132,7 +132,7 @@ INDICES = {
     "2 * i + 3 * j": (3, 3),
     "i * 7 + j * 2": (2, 3),
     "(i * 5 + j) mod 12": (4, 6),
-    "(i floordiv 2) * 6 + j floordiv 2": (4, 5),
+    "((i * 5 + j) floordiv 2) mod 12": (4, 5),
 }
 
 

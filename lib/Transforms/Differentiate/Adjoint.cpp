@@ -4,6 +4,7 @@
 
 #include "lib/Transforms/Differentiate/Cotangents.h"
 #include "lib/Transforms/Differentiate/Derivatives.h"
+#include "lib/Transforms/Differentiate/Factoring.h"
 #include "lib/Transforms/Differentiate/Scatter.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -40,15 +41,15 @@ TypedAttr matchLeakySlope(const DenseOp &op) {
 
 class AdjointBuilder {
 public:
-  AdjointBuilder(OpBuilder &builder, Location loc, DenseSet<Value> active)
-      : terms(builder, loc), cotangents(terms), active(std::move(active)) {}
+  AdjointBuilder(OpBuilder &builder, Location loc, DenseSet<Value> active, ValueRange seeds)
+      : terms(builder, loc), cotangents(terms), backward(seeds), active(std::move(active)) {}
 
   void seed(Value result, Value cotangent);
   LogicalResult visit(Operation *op);
   Value gradientOf(Value argument);
 
 private:
-  void visitGather(graph::GatherOp gather, const Cotangent &cotangent);
+  Cotangent sumByKey(graph::GatherOp gather, const Cotangent &cotangent);
   void visitReduce(graph::ReduceOp reduce, const Cotangent &cotangent);
   void visitConcat(const DenseOp &op, const Cotangent &cotangent);
   LogicalResult visitMap(const DenseOp &op, const Cotangent &cotangent);
@@ -65,6 +66,7 @@ private:
 
   TermBuilder terms;
   Cotangents cotangents;
+  BackwardValues backward;
   DenseSet<Value> active;
 };
 
@@ -107,14 +109,19 @@ Term AdjointBuilder::gatherByDestination(Value graph, Term term) {
 
 Term AdjointBuilder::reduceByDestination(Combiner combiner, Value graph, Term term) {
   llvm::SaveAndRestore scope(terms.graph, graph);
+  if (splatOf(term.access.tensor) && combiner == Combiner::addf)
+    return terms.combine(
+        Combiner::mulf, term,
+        terms.broadcast(Term::whole(terms.degreesAs(graph, term.element())), term.shape));
   term = cotangents.onEdgesOf(graph, term);
   term.onEdges = hasRows(term.access.tensor);
   return terms.reduceMailbox(combiner, term);
 }
 
-void AdjointBuilder::visitGather(graph::GatherOp gather, const Cotangent &cotangent) {
+/// Takes a cotangent from the gather's rows to those of its input.
+Cotangent AdjointBuilder::sumByKey(graph::GatherOp gather, const Cotangent &cotangent) {
   if (gather.getKey() == Key::Edge)
-    return cotangents.add(gather.getInput(), cotangent);
+    return cotangent;
   // The graph with the same edges whose destinations are the rows of the input.
   OpBuilder &builder = terms.builder;
   Value graph = gather.getGraph();
@@ -127,8 +134,11 @@ void AdjointBuilder::visitGather(graph::GatherOp gather, const Cotangent &cotang
                                      builder.getType<graph::GraphType>(builder.getI64Type()),
                                      origins, origins, count, count);
   }
-  Term sum = reduceByDestination(Combiner::addf, graph, cotangents.masked(cotangent));
-  cotangents.add(gather.getInput(), {sum, cotangents.hasInEdges(graph), /*isMasked=*/true});
+  auto sum = [&](const Term &term) { return reduceByDestination(Combiner::addf, graph, term); };
+  Term term = cotangents.masked(cotangent);
+  std::optional<Term> factored =
+      factorSum(terms, backward, term, {gather.getGraph(), gather.getKey()}, sum);
+  return {factored ? *factored : sum(term), cotangents.hasInEdges(graph), /*isMasked=*/!factored};
 }
 
 /// Compares edge ids, because backward need not recompute a message to the same bits.
@@ -191,9 +201,16 @@ void AdjointBuilder::addToInput(const DenseOp &op, const Access &input, Cotangen
     term.access.tensor = graph::TotalOp::create(terms.builder, terms.loc, term.access.tensor);
     cotangent = {term};
   }
-  cotangent.term =
-      convertTo(computeType(elementOf(input.tensor)), scatter(terms, cotangent.term, input));
-  cotangents.add(input.tensor, cotangent);
+  Value target = input.tensor;
+  cotangent.term = sumAlongIgnoredLoops(terms, cotangent.term, input);
+  // A part of a gathered row is padded on the nodes, so that the sweep sums no zeros.
+  if (auto gather = target.getDefiningOp<graph::GatherOp>();
+      gather && sizeOf(cotangent.term.shape) < widthOf(target)) {
+    cotangent = sumByKey(gather, cotangent);
+    target = gather.getInput();
+  }
+  cotangent.term = convertTo(computeType(elementOf(target)), scatter(terms, cotangent.term, input));
+  cotangents.add(target, cotangent);
 }
 
 void AdjointBuilder::visitConcat(const DenseOp &op, const Cotangent &cotangent) {
@@ -279,7 +296,7 @@ LogicalResult AdjointBuilder::visit(Operation *op) {
   terms.loc = op->getLoc();
   std::optional<DenseOp> dense = DenseOp::match(result);
   if (auto gather = dyn_cast<graph::GatherOp>(op))
-    visitGather(gather, *cotangent);
+    cotangents.add(gather.getInput(), sumByKey(gather, *cotangent));
   else if (auto reduce = dyn_cast<graph::ReduceOp>(op))
     visitReduce(reduce, *cotangent);
   else if (auto total = dyn_cast<graph::TotalOp>(op))
@@ -323,7 +340,9 @@ FailureOr<SmallVector<Value>> buildAdjoint(func::FuncOp function, ValueRange arg
 
   Operation *terminator = function.front().getTerminator();
   OpBuilder builder(terminator);
-  AdjointBuilder adjoint(builder, terminator->getLoc(), std::move(active));
+  AdjointBuilder adjoint(
+      builder, terminator->getLoc(), std::move(active),
+      llvm::filter_to_vector(resultCotangents, [](Value seed) { return static_cast<bool>(seed); }));
   for (auto [result, cotangent] : llvm::zip_equal(terminator->getOperands(), resultCotangents))
     if (cotangent)
       adjoint.seed(result, cotangent);

@@ -105,7 +105,7 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
                        StringRef name) {
     Block &body = function.front();
     SetVector<Value> saved =
-        chooseSavedValues(function, gradients, body.getArguments().drop_front(numArguments));
+        chooseSavedValues(gradients, body.getArguments().drop_front(numArguments));
     SmallVector<Value> outputs = body.getTerminator()->getOperands();
     for (Value value : saved) {
       if (!llvm::is_contained(outputs, value))

@@ -1,6 +1,6 @@
 #include "lib/Transforms/Differentiate/Signatures.h"
 
-#include "lib/Dense/DenseBuilder.h"
+#include "lib/Transforms/Differentiate/Factoring.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
 
@@ -44,13 +44,8 @@ void recount(tensor::DimOp dim, const llvm::EquivalenceClasses<Value> &equal,
 
 } // namespace
 
-SetVector<Value> chooseSavedValues(func::FuncOp function, ValueRange gradients,
-                                   ValueRange cotangents) {
-  DenseSet<Value> backward(cotangents.begin(), cotangents.end());
-  for (Operation &op : function.front())
-    if (isComputation(&op) &&
-        llvm::any_of(inputsOf(&op), [&](Value input) { return backward.contains(input); }))
-      backward.insert(op.getResult(0));
+SetVector<Value> chooseSavedValues(ValueRange gradients, ValueRange cotangents) {
+  BackwardValues backward(cotangents);
   EdgeGraphs edgeGraphs;
   auto isSaved = [&](Value value) {
     if (backward.contains(value))

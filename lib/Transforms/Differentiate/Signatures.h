@@ -8,8 +8,7 @@ namespace edgewise {
 
 /// The values, independent of `cotangents`, that `gradients` should read rather than compute again:
 /// those that take a sweep or a reduction on the nodes. None has a row for each edge.
-SetVector<Value> chooseSavedValues(func::FuncOp function, ValueRange gradients,
-                                   ValueRange cotangents);
+SetVector<Value> chooseSavedValues(ValueRange gradients, ValueRange cotangents);
 
 /// Fails the call, at the builder's place, unless `argument` has as many rows as `like`.
 void requireRowsOf(OpBuilder &builder, BlockArgument argument, Value like, const Twine &rule);

@@ -27,6 +27,11 @@ void explain(func::FuncOp function, const Partition &partition) {
   for (auto generic : function.getOps<linalg::GenericOp>())
     if (partition.placementOf(generic.getResult(0)).onHost)
       emitRemark(generic.getLoc(), "left a matrix product on nodes to the BLAS");
+  for (auto reduce : function.getOps<graph::ReduceOp>())
+    if (Value message = reduce.getInput();
+        partition.placementOf(message).onEdges && !partition.storedValues().contains(message))
+      emitRemark(message.getLoc()) << "did not store an edge value of width " << widthOf(message)
+                                   << ", because a sweep reduces it as it is computed";
   for (auto [value, user] : partition.storedValues())
     if (hasRows(value))
       emitRemark(value.getLoc()) << "stored "

@@ -36,7 +36,7 @@ struct GraphReorder : impl::GraphReorderBase<GraphReorder> {
     rewrite({&Reorderer::moveToEdges, &Reorderer::splitProduct, &Reorderer::moveReshapePastReduce});
     rewrite({&Reorderer::groupProducts});
     rewrite({&Reorderer::moveScalePastSum, &Reorderer::moveProductPastSum});
-    rewrite({&Reorderer::moveProductBeforeSum});
+    rewrite({&Reorderer::moveProductBeforeSum, &Reorderer::movePastExtreme});
     rewrite({&Reorderer::moveToNodes});
     rewrite({&Reorderer::packWeights});
   }

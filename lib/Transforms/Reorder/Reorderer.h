@@ -6,13 +6,6 @@
 
 namespace edgewise {
 
-/// One end of a graph's edges.
-struct End {
-  Value graph;
-  graph::Key key;
-  bool operator==(const End &) const = default;
-};
-
 /// A product of rows with static weights.
 struct LinearMap {
   DenseOp op;
@@ -45,6 +38,9 @@ public:
   Value moveScalePastSum(Value value);
   Value moveProductPastSum(Value value);
   Value moveProductBeforeSum(Value value);
+
+  // Extremes.cpp
+  Value movePastExtreme(Value value);
 
   // Ends.cpp
   Value moveToNodes(Value value);

@@ -50,9 +50,9 @@ func.func @a_narrowing_product_moves_before_a_mean(%g: !g, %x: !wides, %w: tenso
 
 // CHECK-LABEL: func @a_product_splits_over_a_concatenation_and_a_difference(
 // CHECK-NOT:     tensor.concat
-// CHECK-COUNT-2: graph.gather
-// CHECK-NOT:     {{"reduction"|graph.gather}}
-// CHECK:         graph.reduce maximumf
+// CHECK:         %[[U:.*]] = graph.gather %{{.*}}[src]
+// CHECK-NOT:     graph.gather
+// CHECK:         graph.reduce maximumf first %{{.*}}, %[[U]]
 func.func @a_product_splits_over_a_concatenation_and_a_difference(
     %g: !g, %x: !narrows, %w: tensor<8x4xf32>) -> !narrows {
   %zero = arith.constant dense<0.0> : !narrow
@@ -63,9 +63,9 @@ func.func @a_product_splits_over_a_concatenation_and_a_difference(
     // expected-remark @below {{moved a product inside arith.subf}}
     // expected-remark @below {{merged two products of the same rows into one}}
     // expected-remark @below {{to the source nodes}}
-    // expected-remark @below {{to the destination nodes}}
     %m = linalg.vecmat ins(%pair, %w : !wide, tensor<8x4xf32>) outs(%zero : !narrow) -> !narrow
     graph.yield %m : !narrow
+  // expected-remark @below {{moved arith.addf past the maximum}}
   } reduce max -> !narrows
   return %h : !narrows
 }
