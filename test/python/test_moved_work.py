@@ -71,3 +71,20 @@ def test_a_nan_passes_a_relu_and_a_maximum():
     u[3, 0] = math.nan
     function = FUNCTIONS["shifted max"][0]
     assert_close(compiled(function, u, v), eager(function, u, v))
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_ties_of_a_product_survive_its_reordering(create_graph):
+    # Backward does not read the difference's sum, so there alone the product could split.
+    def function(u, v):
+        difference = u - v
+        return (difference @ weights).amax(1) + difference.sum(1)
+
+    generator = torch.Generator().manual_seed(2)
+    weights = torch.randn(8, 8, generator=generator)
+    u, v = (torch.randn(NODES, 8, generator=generator).requires_grad_() for _ in range(2))
+    actual, expected = (
+        torch.autograd.grad(run(function, u, v).sum(), (u, v), create_graph=create_graph)
+        for run in (compiled, eager)
+    )
+    assert_close(torch.stack(actual), torch.stack(expected))

@@ -107,11 +107,13 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
     SetVector<Value> saved =
         chooseSavedValues(gradients, body.getArguments().drop_front(numArguments));
     SmallVector<Value> outputs = body.getTerminator()->getOperands();
+    EdgeGraphs edgeGraphs;
     for (Value value : saved) {
       if (!llvm::is_contained(outputs, value))
         outputs.push_back(value);
+      StringRef what = edgeGraphs.of(value) ? "an edge mask of ties" : "a node value";
       if (remarks)
-        emitRemark(value.getLoc()) << "saved " << (hasRows(value) ? "a node value" : "a total")
+        emitRemark(value.getLoc()) << "saved " << (hasRows(value) ? what : "a total")
                                    << " of width " << widthOf(value) << " for backward";
     }
     setResults(function, outputs);
@@ -129,8 +131,12 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
       BlockArgument argument =
           body.getArgument(numArguments + (llvm::find(outputs, value) - outputs.begin()));
       builder.setInsertionPointAfterValue(value);
-      value.replaceAllUsesWith(argument);
       requireRowsOf(builder, argument, value, "as many rows as the forward function gave it");
+      Value graph = edgeGraphs.of(value), replacement = argument;
+      if (graph)
+        replacement =
+            graph::GatherOp::create(builder, value.getLoc(), graph, graph::Key::Edge, argument);
+      value.replaceAllUsesWith(replacement);
     }
   }
 };

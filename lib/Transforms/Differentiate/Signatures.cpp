@@ -1,5 +1,6 @@
 #include "lib/Transforms/Differentiate/Signatures.h"
 
+#include "lib/Dense/Ties.h"
 #include "lib/Transforms/Differentiate/Factoring.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -50,7 +51,8 @@ SetVector<Value> chooseSavedValues(ValueRange gradients, ValueRange cotangents) 
   auto isSaved = [&](Value value) {
     if (backward.contains(value))
       return false;
-    if (isa_and_present<graph::ReduceOp, graph::TotalOp>(value.getDefiningOp()))
+    if (isa_and_present<graph::ReduceOp, graph::TotalOp>(value.getDefiningOp()) ||
+        isFragileComparison(value, edgeGraphs))
       return true;
     std::optional<DenseOp> op = DenseOp::match(value);
     return op && op->reduces() && hasRows(value) && !edgeGraphs.of(value) &&

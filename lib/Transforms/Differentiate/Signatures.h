@@ -7,7 +7,8 @@
 namespace edgewise {
 
 /// The values, independent of `cotangents`, that `gradients` should read rather than compute again:
-/// those that take a sweep or a reduction on the nodes. None has a row for each edge.
+/// those that take a sweep or a reduction on the nodes. Of edge values, only a fragile comparison
+/// is among them.
 SetVector<Value> chooseSavedValues(ValueRange gradients, ValueRange cotangents);
 
 /// Fails the call, at the builder's place, unless `argument` has as many rows as `like`.

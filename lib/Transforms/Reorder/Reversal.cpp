@@ -2,6 +2,8 @@
 // the graph computed only from memory. It computes those values again instead, from the nodes.
 #include "lib/Transforms/Reorder/Reorderer.h"
 
+#include "lib/Dense/Ties.h"
+
 namespace edgewise {
 namespace {
 
@@ -16,10 +18,10 @@ graph::Key turned(graph::Key key) {
   return key == graph::Key::Destination ? graph::Key::Source : key;
 }
 
-/// A place in a mailbox is the one thing that the other direction cannot know.
-bool isPosition(Value value) {
+/// The other direction cannot know a place in a mailbox.
+bool mustBeStored(Value value, EdgeGraphs &edgeGraphs) {
   auto edges = value.getDefiningOp<graph::EdgesOp>();
-  return edges && edges.getKey() == graph::Key::Position;
+  return edges ? edges.getKey() == graph::Key::Position : isFragileComparison(value, edgeGraphs);
 }
 
 } // namespace
@@ -34,7 +36,7 @@ Value Reorderer::onReverse(Value value, Value reverse) {
   Location loc = value.getLoc();
   Value result;
   if (!graph || (!isReverseOf(reverse, graph) && !isReverseOf(graph, reverse)) ||
-      isPosition(value)) {
+      mustBeStored(value, edgeGraphs)) {
     result = graph::GatherOp::create(builder, loc, reverse, graph::Key::Edge, value);
   } else if (auto edges = value.getDefiningOp<graph::EdgesOp>()) {
     result = graph::EdgesOp::create(builder, loc, reverse, turned(edges.getKey()));
@@ -54,7 +56,7 @@ Value Reorderer::onReverse(Value value, Value reverse) {
 
 Value Reorderer::recomputeOnReverse(Value value) {
   auto gather = value.getDefiningOp<graph::GatherOp>();
-  if (!gather || gather.getKey() != graph::Key::Edge || isPosition(gather.getInput()))
+  if (!gather || gather.getKey() != graph::Key::Edge || mustBeStored(gather.getInput(), edgeGraphs))
     return {};
   Value graph = edgeGraphs.of(gather.getInput()), reverse = gather.getGraph();
   if (!graph || (!isReverseOf(reverse, graph) && !isReverseOf(graph, reverse)))
