@@ -35,6 +35,8 @@ from dgl.heterograph import DGLGraph
 from dgl.nn.functional import edge_softmax
 from dgl.nn.pytorch import GraphConv
 from dgl.nn.pytorch.conv.gatconv import GATConv
+from dgl.nn.pytorch.utils import Identity
+from dgl.nn.utils import Sequential
 from dgl.ops import gspmm
 from dgl.udf import EdgeBatch
 from dgl.utils import expand_as_pair
