@@ -152,7 +152,9 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
 
 
 @_decomposes(aten.remainder.Tensor, aten.remainder.Scalar)
-def _remainder(x: Tensor, y: Any) -> Tensor:
+def _remainder(x: Tensor, y: Any) -> Any:
+    if x.dtype == torch.int64 and isinstance(y, int | torch.SymInt):
+        return NotImplemented
     rest = torch.fmod(x, y)
     return torch.where((rest != 0) & ((rest < 0) == (torch.zeros_like(rest) < y)), rest + y, rest)
 

@@ -28,8 +28,8 @@ class Evaluation(Protocol):
     def memo(self) -> dict[Hashable, Any]:
         """Values computed so far, so that a random one is drawn once."""
 
-    def whole(self, key: Hashable) -> Tensor:
-        """An input of the trace, with a row for each of its table's."""
+    def whole(self, key: Hashable, table: Hashable) -> Tensor:
+        """An input of the trace, with a row for each of ``table``'s."""
 
     def count(self, table: Hashable) -> int:
         """The number of a table's rows."""
@@ -71,7 +71,10 @@ class Hoisting:
     def only_table(self, node: fx.Node) -> Hashable | None:
         """The one table whose rows determine the node's, if there is one."""
         tables = self._tables[node]
-        return next(iter(tables)) if len(tables) == 1 and _INSIDE not in tables else None
+        if not tables or _INSIDE in tables:
+            return None
+        # An edge determines its two ends.
+        return next(iter(tables)) if len(tables) == 1 else "edge"
 
     def computation(self, node: fx.Node, table: Hashable | None) -> Callable[[Evaluation], Any]:
         """Computes the node for all rows of ``table``."""
@@ -95,7 +98,7 @@ class Hoisting:
             if self._is_row_count(node):
                 return call.count(table)
             if node in graph.inputs:
-                return call.whole(graph.inputs[node])
+                return call.whole(graph.inputs[node], table)
             if node.op == "get_attr":
                 return getattr(graph.module, str(node.target))
             key = node, None if self.is_uniform(node) else table

@@ -1,4 +1,4 @@
-"""Lets Dynamo trace ``math.log(degree)`` and ``np.log(degree)``, with which PNA scales messages."""
+"""Lets Dynamo trace what would ask for a symbolic size's value, such as ``np.log(degree)``."""
 
 import math
 from collections.abc import Iterator
@@ -30,6 +30,16 @@ def _sym_pow(x: Any, y: Any) -> Any:
     return torch.sym_float(x) ** y
 
 
+def _take_along_dim(x: torch.Tensor, index: torch.Tensor, dim: int | None = None) -> torch.Tensor:
+    if dim is None:
+        x, index, dim = x.flatten(), index.flatten(), 0
+    if x.ndim != index.ndim or index.dtype != torch.int64:
+        raise RuntimeError("the index must be int64, and have the input's rank")
+    shape = list(torch.broadcast_shapes(x.narrow(dim, 0, 1).shape, index.narrow(dim, 0, 1).shape))
+    shape[dim] = -1
+    return x.expand(shape).gather(dim, (index % x.shape[dim]).expand(shape))
+
+
 @contextmanager
 def symbolic_math() -> Iterator[None]:
     """Dynamo looks for ``torch._sym_<name>``, and its NumPy would ask for a symbol's value."""
@@ -44,7 +54,12 @@ def symbolic_math() -> Iterator[None]:
     functions: dict[str, Any] = {
         f.__name__: f for f in (_sym_log, _sym_log10, _sym_log1p, _sym_exp, _sym_pow)
     }
+    # Its C++ kernel reads the sizes as plain numbers.
+    take = torch.ops.aten.take_along_dim.default
+    in_python = {torch._C.DispatchKey.CompositeImplicitAutograd: _take_along_dim}
     with (
+        mock.patch.dict(take.py_kernels, in_python),
+        mock.patch.dict(take._dispatch_cache, clear=True),
         mock.patch.multiple(torch, create=True, **functions),
         mock.patch.object(traced_numpy, "_try_convert_to_tensor", to_tensor),
     ):

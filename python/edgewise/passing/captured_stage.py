@@ -132,7 +132,13 @@ class _Evaluation:
             return structure.num_edges
         return structure.num_src if table == "src" else structure.num_dst
 
-    def whole(self, key: Any) -> Tensor:
+    def whole(self, key: Any, table: Hashable) -> Tensor:
+        rows, owner = self._own_rows(key), key[1] if key[0] == "id" else key[0]
+        if table == "edge" and owner != "edge":
+            return rows.index_select(0, self._call.structure.end(owner))
+        return rows
+
+    def _own_rows(self, key: Any) -> Tensor:
         call, (role, name) = self._call, key
         if role != "id":
             return call.fields[role][name]

@@ -73,8 +73,12 @@ class _Family:
         self._tracer = tracing.Tracer(ENTRIES[phase])
         self._captures: list[_Capture] = []
         self._variants: Counter[Hashable] = Counter()
+        self._under_transform = NotCompilable(f"{label} is called under torch.func", place)
 
     def stage_for(self, function: UserFunction, frames: Frames, structure: Structure) -> Found:
+        if torch._C._are_functorch_transforms_active():
+            # No guard covers this, so a failed capture would outlast the transform.
+            return self._under_transform, ()
         captures, idtype = self._captures, structure.idtype
         for capture in captures:
             for question, answer in capture.answers:

@@ -174,6 +174,8 @@ MAILBOX_WITH_TIES = {
     "amax": lambda m, n, h: m.amax(1) + 2 * n.amin(1) + h.view(-1, 2, 2).amax((1, 2))[:, None],
     "argmax": lambda m, n, h: m.argmax(1) * 10 + n.min(1)[1],
     "gather_argmax": lambda m, n, h: m.gather(1, n.argmax(1, keepdim=True)).squeeze(1),
+    "take_along": lambda m, n, h: m.take_along_dim(n[..., :1].argmax(1, keepdim=True), 1)[:, 0],
+    "logsumexp_of_all": lambda m, n, h: m.logsumexp((1, 2)),
     "best_message": lambda m, n, h: m[torch.arange(len(m)), n[:, :, 0].argmax(1)],
     "prod": lambda m, n, h: m.prod(1),
     "count": lambda m, n, h: (m > 0).sum(1) + (n > 0).any(1) + (n > 0).all(1),

@@ -82,6 +82,46 @@ def test_reducers_run_by_degree_buckets(ndata, traces, cause):
     assert cause == "m[:, :2]" or cause in str(caught[0].message)
 
 
+@pytest.mark.parametrize(
+    "op", [lambda m: m.amax((1, 2)), lambda m: m.flatten(1).amin(1), lambda m: m.max()[None]]
+)
+def test_ties_across_messages_and_features_share_evenly(op):
+    ndata = {"h": torch.randint(2, (NUM_NODES, 3)).double().requires_grad_()}
+    graph = make_graph(ndata)
+
+    def reduce(nodes):
+        return {"o": op(nodes.mailbox["m"])}
+
+    with one_warning():
+        graph.pull([0], copy, reduce)
+    assert_agree(graph.ndata, oracle.update(ndata, {}, copy, reduce, written=[0]), ndata)
+
+
+def test_torch_func_falls_back_only_while_it_is_active(ndata):
+    def message(edges):
+        return {"m": edges.src["h"].sin()}
+
+    def loss(h):
+        graph = make_graph({"h": h})
+        graph.update_all(message, lambda nodes: {"o": nodes.mailbox["m"].sum(1)})
+        return graph.ndata["o"].square().sum()
+
+    with one_warning("torch.func"):
+        found = torch.func.grad(loss)(ndata["h"])
+    torch.testing.assert_close(found, torch.autograd.grad(loss(ndata["h"]), ndata["h"])[0])
+    assert ew.explain(loss, ndata["h"]).steps[0].fallback is None
+
+
+def test_functions_that_read_no_field(ndata):
+    graph = make_graph(ndata)
+    graph.update_all(copy, add_up, lambda nodes: {"y": torch.ones(NUM_NODES)})
+    graph.update_all(copy, lambda nodes: {"z": torch.ones(len(nodes))})
+    assert graph.ndata["y"].tolist() == [1] * NUM_NODES
+    assert graph.ndata["z"].tolist() == [1, 1, 1, 1, 0, 1, 0]
+    with pytest.raises(ew.DGLError, match="7 rows"):
+        graph.update_all(copy, add_up, lambda nodes: {"y": torch.ones(2)})
+
+
 MESSAGES = {
     "mean_of_rows": lambda x: x - x.mean(0),
     "sum_of_all": lambda x: x / x.abs().sum(),

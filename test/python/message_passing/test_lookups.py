@@ -8,7 +8,15 @@ import edgewise as ew
 import edgewise.function as fn
 from edgewise import passing
 from edgewise.structure import Structure
-from message_passing.oracle import NUM_EDGES, NUM_NODES, check_edges, check_update, leaf, make_graph
+from message_passing.oracle import (
+    NUM_EDGES,
+    NUM_NODES,
+    check_edges,
+    check_update,
+    leaf,
+    make_graph,
+    send,
+)
 
 
 def kinds(length):
@@ -32,6 +40,30 @@ def test_tables_by_integer_field(length):
 
     parameters = {"embedding": embedding.weight, "padded": padded.weight, "weights": weights}
     check_update(*kinds(length), message, reduce, None, parameters)
+
+
+@pytest.mark.parametrize("length", [3, 1000])
+def test_an_index_made_of_an_edge_and_its_ends(length):
+    table = leaf(length * 3, 2)
+
+    def message(edges):
+        by_id = table[(edges.edges()[1] + edges.edges()[2]) // 3]
+        return {"m": table[edges.data["kind"] * 2 + edges.src["kind"]] * by_id}
+
+    ndata, edata = kinds(length)
+    check_edges(ndata, edata, message, {"table": table})
+    graph = make_graph(ndata, edata)
+    graph.apply_edges(message, [9, 2])
+    torch.testing.assert_close(graph.edata["m"][[9, 2]], send(ndata, edata, message, [9, 2])["m"])
+
+
+def test_take_along_dim_broadcasts_and_counts_from_the_end():
+    def message(edges):
+        h, index = edges.src["h"], edges.data["index"]
+        return {"m": h.take_along_dim(index[:, None, None], dim=1), "rest": index % -2}
+
+    edata = {"index": torch.arange(NUM_EDGES) % 6 - 3}
+    check_edges({"h": leaf(NUM_NODES, 3, 4)}, edata, message)
 
 
 def test_a_long_table_is_not_read_for_each_edge():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import fx
 
-from edgewise.capture.arrays import ROWS, UNIT, Array, Axis, require_static
+from edgewise.capture.arrays import DEGREE, ROWS, UNIT, Array, Axis, require_static
 from edgewise.capture.builder import NotCompilable, Type
 from edgewise.capture.hoisting import Evaluation
 from edgewise.capture.rules.layout import pick, replaced
@@ -89,6 +89,19 @@ def _look_up(
     trailing = (UNIT,) * (len(x.axes) - dim - count)
     picked = pick(b, x, dim + count, indices._replace(axes=indices.axes + trailing))
     return picked._replace(axes=replaced(picked.axes, dim + count))
+
+
+@rule("remainder.Scalar", "remainder.Tensor")
+def _wrap(b: Importer, x: Array, length: int | torch.SymInt) -> Array:
+    """An integer modulo an axis's length is an index of that axis, and needs no check."""
+    divisor, zero = b.operand(length), b.operand(0)
+    rest = b.map("arith.remsi", x, divisor)
+    signs_differ = b.compare("ne", b.compare("lt", rest, zero), b.compare("lt", divisor, zero))
+    borrows = b.map("arith.andi", signs_differ, b.compare("ne", rest, zero))
+    wrapped = b.where(borrows, b.map("arith.addi", rest, divisor), rest)
+    if isinstance(length, int):
+        return wrapped._replace(indexes=Axis(length) if length > 0 else None)
+    return wrapped._replace(indexes=DEGREE if length.node.expr == b.graph.degree else None)
 
 
 @rule("embedding", takes_nodes=True)

@@ -21,7 +21,7 @@ from edgewise.capture.arrays import (
 )
 from edgewise.capture.builder import NotCompilable, typed_list
 from edgewise.capture.rules.layout import pick
-from edgewise.capture.rules.table import rule
+from edgewise.capture.rules.table import aten, rule
 
 if TYPE_CHECKING:
     from edgewise.capture.importer import Importer
@@ -38,12 +38,22 @@ def _squeezed(x: Array, dims: Sequence[int], keepdim: bool) -> Array:
     return x._replace(axes=tuple(a for i, a in enumerate(x.axes) if keepdim or i not in dims))
 
 
+def _has_gradient(b: Importer, x: Array) -> bool:
+    users = b.node.users
+    return x.dtype.is_floating_point and any(u.target is not aten.detach.default for u in users)
+
+
 def _reduce(
     kind: str, b: Importer, x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Array:
     dims, x = _dims(x, dim), b.operand(x)
     if kind in ("sum", "prod") and x.dtype != torch.bool and DEGREE in [x.axes[d] for d in dims]:
         x = b.aggregate(kind, x)
+    if kind in ("max", "min") and _has_gradient(b, x):
+        # The kernel reduces features first, and would share a tie's gradient in two steps.
+        axes = [x.axes[d] for d in dims]
+        if spans(axes, "degree") and any(axis.size != 1 for axis in axes):
+            raise NotCompilable("it shares ties across the mailbox and a feature axis at once")
     return _squeezed(b.reduce(kind, x, dims), dims, keepdim)
 
 
