@@ -77,9 +77,15 @@ int64_t KernelValues::inlinedCost(Value value) {
     return found->second;
   int64_t cost = op->costPerElement();
   for (Value input : op->tensors())
-    if (onEdges(input) == onEdges(value))
+    if (onEdges(input) == onEdges(value) && !isRepeatedTooOften(*op, input))
       cost += inlinedCost(input);
   return inlinedCosts[value] = std::min<int64_t>(cost, 1024);
+}
+
+/// Inlining a broadcast repeats its work, which only a cheap scalar can afford.
+bool KernelValues::isRepeatedTooOften(const DenseOp &user, Value input) {
+  int64_t width = widthOf(input);
+  return sizeOf(user.loops()) > width && (width > 1 || inlinedCost(input) > kMemoryCost);
 }
 
 bool KernelValues::isLinearView(Value value) const {
@@ -97,9 +103,7 @@ bool KernelValues::mustStore(const DenseOp &user, const Access &input) {
     return !isLinear(input.map) && !isLinearView(input.tensor);
   if (onEdges(input.tensor) != onEdges(user.result) || !isLinear(input.map))
     return true;
-  // Inlining a broadcast repeats its work, which only a cheap scalar can afford.
-  int64_t width = widthOf(input.tensor);
-  return sizeOf(user.loops()) > width && (width > 1 || inlinedCost(input.tensor) > kMemoryCost);
+  return isRepeatedTooOften(user, input.tensor);
 }
 
 DenseOp KernelValues::summandOf(Value value) {

@@ -49,6 +49,7 @@ private:
   DenseOp summandOf(Value value);
   void chooseStored();
   int64_t inlinedCost(Value value);
+  bool isRepeatedTooOften(const DenseOp &user, Value input);
   bool isLinearView(Value value) const;
   bool mustStore(const DenseOp &user, const Access &input);
 

@@ -159,6 +159,7 @@ void Partition::place(Operation *op, int firstStep) {
 
 void Partition::findStoredValues() {
   stored.clear();
+  computedByGraph.clear();
   auto store = [&](Value value, Operation *user) {
     if (!placementOf(value).onHost)
       stored.try_emplace(value, user);
@@ -176,6 +177,9 @@ void Partition::findStoredValues() {
       Value value = pending.pop_back_val();
       if (!visited.insert({kernel.step, kernel.graph, value}).second)
         continue;
+      if (kernel.graph && hasRows(value) && !isRepeatedRow(value) &&
+          placementOf(value).step == kernel.step)
+        computedByGraph.try_emplace(value, kernel.graph);
       Operation *user = value.getDefiningOp();
       for (Value input : inputsOf(user)) {
         if (mustLoad(kernel.step, kernel.graph, user, input))
@@ -204,10 +208,11 @@ void Partition::plan() {
       continue;
     Value value = op.getResult(0);
     const Placement &placement = placementOf(value);
-    auto [entry, isNew] = indices.try_emplace(
-        {placement.step, placement.graph ? placement.graph : rowsKey(value)}, plans.size());
+    Value graph = placement.graph ? placement.graph : computedByGraph.lookup(value);
+    auto [entry, isNew] =
+        indices.try_emplace({placement.step, graph ? graph : rowsKey(value)}, plans.size());
     if (isNew)
-      plans.push_back({placement.step, placement.graph, {}});
+      plans.push_back({placement.step, graph, {}});
     plans[entry->second].results.push_back(value);
   }
 }

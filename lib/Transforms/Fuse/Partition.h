@@ -63,6 +63,8 @@ private:
   DenseMap<Operation *, int> delays;
   DenseMap<Operation *, Placement> placements;
   llvm::MapVector<Value, Operation *> stored;
+  /// The graph of a kernel that computes the value anyway, and so can also store it.
+  DenseMap<Value, Value> computedByGraph;
   SmallVector<KernelPlan> plans;
 };
 
