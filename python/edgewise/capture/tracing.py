@@ -26,6 +26,7 @@ from torch._guards import CompileContext, compile_context
 
 from edgewise.capture.builder import Location, NotCompilable, Type
 from edgewise.capture.locations import user_location
+from edgewise.capture.methods import guarded_methods
 from edgewise.capture.symbolic_math import symbolic_math
 
 # Called as entry(function, sizes), where sizes.shape is (rows, degree). It gets tensors from
@@ -166,6 +167,7 @@ class Tracer:
             compile_context(CompileContext(None)),
             _quiet(),
             symbolic_math(),
+            guarded_methods(),
             get_metrics_context(),
             dynamo_timed("edgewise_capture"),
         ):

@@ -63,6 +63,24 @@ def test_other_fields_are_not_looked_at(ndata, traces):
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize("method", ["forward", "step"])
+def test_a_method_that_is_redefined(ndata, method):
+    class Model(nn.Module):
+        def forward(self, edges):
+            return self.step(edges)
+
+        def step(self, edges):
+            return {"m": edges.src["h"]}
+
+    model = Model()
+    check_edges(ndata, {}, model)
+    setattr(Model, method, lambda self, edges: {"m": -edges.src["h"]})
+    check_edges(ndata, {}, model)
+    # As a notebook's autoreload does it.
+    getattr(Model, method).__code__ = (lambda self, edges: {"m": edges.dst["h"]}).__code__
+    check_edges(ndata, {}, model)
+
+
 def test_a_field_that_comes_and_goes(ndata):
     def message(edges):
         h = edges.src["h"] * edges.data.get("a", 2)
