@@ -8,18 +8,16 @@ import torch
 
 from edgewise.capture.builder import Location
 
-_HERE = os.path.dirname(__file__)
-_NOT_THE_USERS = (
-    os.path.dirname(torch.__file__) + os.sep,
-    _HERE + os.sep,
-    os.path.join(os.path.dirname(_HERE), "passing") + os.sep,
-    "<frozen ",
-)
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, _PACKAGE, "<frozen ")
+# The layers are user functions like any other.
+_LAYERS = _PACKAGE + "nn" + os.sep
 
 
 def user_location(frames: Sequence[Location]) -> Location | None:
-    """The innermost frame outside PyTorch and the capture. The outermost frame comes first."""
-    return next((f for f in reversed(frames) if not f.file.startswith(_NOT_THE_USERS)), None)
+    """The innermost frame outside PyTorch and Edgewise. The outermost frame comes first."""
+    own = [f for f in frames if f.file.startswith(_LAYERS) or not f.file.startswith(_LIBRARIES)]
+    return own[-1] if own else None
 
 
 def parse_stack(stack: str | None) -> Location | None:

@@ -35,7 +35,7 @@ def _take_along_dim(x: torch.Tensor, index: torch.Tensor, dim: int | None = None
         x, index, dim = x.flatten(), index.flatten(), 0
     if x.ndim != index.ndim or index.dtype != torch.int64:
         raise RuntimeError("the index must be int64, and have the input's rank")
-    shape = list(torch.broadcast_shapes(x.narrow(dim, 0, 1).shape, index.narrow(dim, 0, 1).shape))
+    shape = list((x.narrow(dim, 0, 1) + index.narrow(dim, 0, 1)).shape)
     shape[dim] = -1
     return x.expand(shape).gather(dim, (index % x.shape[dim]).expand(shape))
 

@@ -112,6 +112,14 @@ def test_torch_func_falls_back_only_while_it_is_active(ndata):
     assert ew.explain(loss, ndata["h"]).steps[0].fallback is None
 
 
+def test_the_warning_names_the_users_line_and_not_a_graph_method(ndata):
+    graph = make_graph(ndata)
+    with one_warning("graph.in_degrees(") as caught:
+        graph.update_all(copy, lambda nodes: {"o": graph.in_degrees(nodes.nodes())})
+    assert caught[0].filename == __file__
+    assert graph.ndata["o"].tolist() == [4, 3, 2, 3, 0, 1, 0]
+
+
 def test_functions_that_read_no_field(ndata):
     graph = make_graph(ndata)
     graph.update_all(copy, add_up, lambda nodes: {"y": torch.ones(NUM_NODES)})
