@@ -34,6 +34,9 @@ class Evaluation(Protocol):
     def count(self, table: Hashable) -> int:
         """The number of a table's rows."""
 
+    def is_in_order(self) -> bool:
+        """False if the user has listed the batch's rows, and not as the table has them."""
+
 
 class Hoisting:
     """Knows which tables each node of a graph depends on."""
@@ -82,9 +85,7 @@ class Hoisting:
         if node in graph.closure and table is None:
             position = graph.closure.index(node)
             return lambda call: call.closure[position]
-        wrong_rows = NotCompilable(
-            "a tensor from outside has another number of rows than the batch"
-        )
+        wrong_rows = NotCompilable("a tensor from outside lacks one row for each edge, in id order")
 
         def evaluate(node: fx.Node, call: Evaluation) -> Any:
             if node in graph.closure:
@@ -92,7 +93,7 @@ class Hoisting:
                 if isinstance(value, float):
                     return torch.tensor(value, dtype=torch.float64)
                 has_rows = isinstance(value, Tensor) and self._has_rows[node]
-                if has_rows and len(value) != call.count(table):
+                if has_rows and (len(value) != call.count(table) or not call.is_in_order()):
                     raise wrong_rows
                 return value
             if self._is_row_count(node):

@@ -132,6 +132,12 @@ class _Evaluation:
             return structure.num_edges
         return structure.num_src if table == "src" else structure.num_dst
 
+    def is_in_order(self) -> bool:
+        selection = self._call.selection
+        if selection is None or selection.kind != "edges":
+            return True
+        return torch.equal(selection.ids.long(), torch.arange(self.count("edge")))
+
     def whole(self, key: Any, table: Hashable) -> Tensor:
         rows, owner = self._own_rows(key), key[1] if key[0] == "id" else key[0]
         if table == "edge" and owner != "edge":

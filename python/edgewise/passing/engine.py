@@ -78,7 +78,13 @@ def send_and_reduce(
     part = call
     if selection is not None:
         part = eager.on_edges(call, eager.sending_edges(structure, selection))
-    sent = _send_each(part, messages)
+    if selection is not None and selection.kind == "edges":
+        # A message function sees the edges as they were listed, and a mailbox has them by id.
+        listed = _send_each(eager.on_edges(call, selection.ids), messages)
+        order = selection.ids.argsort(stable=True)
+        sent = {name: rows.index_select(0, order) for name, rows in listed.items()}
+    else:
+        sent = _send_each(part, messages)
     mail = Call(part.structure, {"dst": dst, "edge": sent}, edge_ids=part.edge_ids)
     reduced = _reduce_each(mail, reducers, outcome)
     results = eager.apply_and_write(call, reduced, apply, keeps_reduced)

@@ -1,5 +1,7 @@
 """Closed-over tensors that are read by index, or that have a row for each edge."""
 
+import warnings
+
 import pytest
 import torch
 from torch import nn
@@ -11,11 +13,13 @@ from edgewise.structure import Structure
 from message_passing.oracle import (
     NUM_EDGES,
     NUM_NODES,
+    assert_agree,
     check_edges,
     check_update,
     leaf,
     make_graph,
     send,
+    update,
 )
 
 
@@ -114,6 +118,22 @@ def test_tensors_with_a_row_for_each_node_or_edge_fit_any_graph(traces):
     assert (traces, len(programs)) == ([], 2)
     with pytest.raises(RuntimeError, match="must match"):
         graph.apply_edges(lambda edges: weighted(edges, leaf(5, 1)))
+
+
+@pytest.mark.parametrize("ids", [[10, 2, 7, 0], list(range(NUM_EDGES))[::-1]])
+def test_a_tensor_from_outside_lines_up_with_the_edges_as_listed(ids):
+    ndata, weights = {"h": leaf(NUM_NODES, 2)}, leaf(len(ids), 1)
+
+    def reduce(nodes):
+        return {"first": nodes.mailbox["m"][:, 0], "sum": nodes.mailbox["m"].sum(1)}
+
+    graph = make_graph(ndata)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ew.FallbackWarning)
+        graph.send_and_recv(ids, lambda edges: {"m": edges.src["h"] * weights}, reduce)
+    edata = {"w": weights.new_zeros(NUM_EDGES, 1).index_copy(0, torch.tensor(ids), weights)}
+    expected = update(ndata, edata, lambda e: {"m": e.src["h"] * e.data["w"]}, reduce, None, ids)
+    assert_agree(graph.ndata, expected, {**ndata, "weights": weights})
 
 
 def test_sources_and_destinations_may_differ():
