@@ -25,6 +25,9 @@ _SYNONYMS = {
     "nn.pytorch.softmax": "nn.functional",
     "nn.pytorch.utils": "nn.utils",
     "nn.softmax": "nn.functional",
+    "ops.sddmm": "ops",
+    "ops.segment": "ops",
+    "ops.spmm": "ops",
 }
 
 # Modules of DGL's that are named after one of its functions, which they must not replace.

@@ -33,11 +33,12 @@ from dgl.base import DGLError
 from dgl.data import CoraGraphDataset
 from dgl.heterograph import DGLGraph
 from dgl.nn.functional import edge_softmax
-from dgl.nn.pytorch import GraphConv
+from dgl.nn.pytorch import GraphConv, edge_softmax
 from dgl.nn.pytorch.conv.gatconv import GATConv
 from dgl.nn.pytorch.utils import Identity
 from dgl.nn.utils import Sequential
 from dgl.ops import gspmm
+from dgl.ops.segment import segment_reduce
 from dgl.udf import EdgeBatch
 from dgl.utils import expand_as_pair
 import edgewise
