@@ -5,6 +5,7 @@
 
 #include "edgewise/Passes.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -116,13 +117,24 @@ private:
     });
   }
 
+  /// In f64, because one f32 sum over all edges would be a poor oracle.
   void lowerTotal(graph::TotalOp total) {
     outline(total.getInput());
-    fill(builder.getZeroAttr(elementOf(output)));
-    forEachElement(inputs[0], [&](const SmallVector<Value> &from) {
-      ValueRange to = ArrayRef(from).drop_front();
-      Value sum = load(output, to);
-      store(arith::AddFOp::create(builder, sum, load(inputs[0], from)), to);
+    Value rows = memref::DimOp::create(builder, inputs[0], 0);
+    Value zero = arith::ConstantOp::create(builder, builder.getF64FloatAttr(0));
+    auto convertTo = [&](Type type, Value value) {
+      return convertScalarToDtype(builder, builder.getLoc(), value, type, /*isUnsignedCast=*/false);
+    };
+    forEachElement(output, [&](const SmallVector<Value> &to) {
+      auto addRow = [&](OpBuilder &, Location, Value row, ValueRange sum) {
+        SmallVector<Value> from{row};
+        from.append(to);
+        Value next = arith::AddFOp::create(builder, sum[0],
+                                           convertTo(zero.getType(), load(inputs[0], from)));
+        scf::YieldOp::create(builder, next);
+      };
+      auto loop = scf::ForOp::create(builder, index(0), rows, index(1), zero, addRow);
+      store(convertTo(elementOf(output), loop.getResult(0)), to);
     });
   }
 

@@ -173,6 +173,17 @@ def test_detach_and_total():
     assert_equal(program(x[:0])[0], [0, 0])
 
 
+def test_a_total_of_equal_terms_does_not_drift():
+    message = f"""message(%e: {row()}) {{
+        %m = arith.mulf %e, %given0 : {row()}
+        graph.yield %m : {row()}
+    }} reduce sum"""
+    program = Program(graph_function(message, SCALARS, edge=SCALARS, given=row()))
+    x = torch.full((20_000,), 0.7)
+    _, total = gradients(program, groups([4000] * 5), x, torch.tensor(1.0))
+    assert_close(total, x.double().sum())
+
+
 @pytest.mark.parametrize("lowering", ["fused", "reference"])
 def test_random_numbers_are_uniform_and_independent(lowering):
     wide, count = rows(4, 2), 50_000
@@ -230,6 +241,15 @@ def test_unused_and_constant_results():
     assert not constant.requires_grad
     # A cotangent of 0 for the root would give NaN at 0.
     assert_equal(torch.autograd.grad(square.sum(), x)[0], [0, 6])
+
+
+def test_results_that_are_all_booleans():
+    flags = rows(dtype="i1")
+    program = Program(f"""func.func @f(%x: {SCALARS}) -> {flags} {{
+        %nan = math.isnan %x : {SCALARS}
+        return %nan : {flags}
+    }}""")
+    assert program(floats([1, math.nan]).requires_grad_())[0].tolist() == [False, True]
 
 
 def test_only_the_gradients_asked_for_are_computed():

@@ -5,6 +5,9 @@
 namespace edgewise::cpu {
 namespace {
 
+/// Longer runs of one sum would round much worse than the pairwise sums that people compare with.
+constexpr int64_t kRunOfTotal = 256;
+
 class FlatEmitter {
 public:
   FlatEmitter(IndexBuilder &builder, const BlockContext &context, const Stage &stage)
@@ -16,7 +19,9 @@ public:
     Value begin = onEdges ? context.edgeBegin : context.rowBegin;
     Value end = onEdges ? context.edgeEnd : context.rowEnd;
     if (stage.earlierSum)
-      return emitTotal(begin, end);
+      return builder.loop(begin, end, kRunOfTotal, [&](Value first) {
+        emitTotal(first, arith::MinSIOp::create(builder, builder.add(first, kRunOfTotal), end));
+      });
 
     int64_t slots = std::max<int64_t>(vectors.lanes / sizeOf(stage.shape), 1);
     int64_t maxVectors =
@@ -55,7 +60,8 @@ private:
     cursor = stage.kind == Stage::Kind::Edges ? Cursor{{}, index} : Cursor{index, {}};
   }
 
-  /// Keeps a tile in registers while it runs over the block, and adds it to the total once.
+  /// Keeps a tile in registers while it runs over these rows or edges, and adds it to the total
+  /// once.
   void emitTotal(Value begin, Value end) {
     int64_t maxVectors = context.target.vectorRegisters / 2;
     forEachTile(vectors, stage, 1, maxVectors, [&](const Tile &tile) {

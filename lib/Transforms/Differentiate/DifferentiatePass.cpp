@@ -29,12 +29,9 @@ FailureOr<SmallVector<int64_t>> choosePositions(func::FuncOp function, ArrayRef<
   }
   if (!listed.empty())
     return SmallVector<int64_t>(listed);
-  auto all = llvm::filter_to_vector(llvm::seq<int64_t>(types.size()), [&](int64_t position) {
+  return llvm::filter_to_vector(llvm::seq<int64_t>(types.size()), [&](int64_t position) {
     return isDifferentiable(types[position]);
   });
-  if (all.empty())
-    return function.emitOpError("has no floating-point ") << role << " to differentiate";
-  return all;
 }
 
 /// Later remarks and errors say that they are about the backward function.
@@ -57,6 +54,8 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
     auto seeded = choosePositions(function, results, function.getResultTypes(), "result");
     if (failed(varied) || failed(seeded))
       return failure();
+    if (varied->empty())
+      return function.emitOpError("has no floating-point argument to differentiate");
     Block &body = function.front();
     unsigned numArguments = body.getNumArguments();
     SetVector<Value> inputs;

@@ -14,13 +14,6 @@ func.func @integers(%x: tensor<?xf32>, %n: tensor<?xi32>) -> tensor<?xf32> {
 
 // -----
 
-// expected-error @below {{has no floating-point result to differentiate}}
-func.func @no_result(%n: tensor<?xi32>, %x: tensor<?xf32>) -> tensor<?xi32> {
-  return %n : tensor<?xi32>
-}
-
-// -----
-
 func.func @random_rows(%seed: tensor<i64>, %ids: tensor<?xi64>) -> tensor<4xf32> {
   // expected-error @below {{needs a result with one static row for each id}}
   %u = graph.random %seed, %ids stream 0 : tensor<?xi64> -> tensor<4xf32>
