@@ -22,6 +22,11 @@ def errors(actual, exact):
     return (actual.double() - exact).abs() / (1 + rows.reshape(-1, *[1] * (exact.ndim - 1)))
 
 
+def hub_drift(graph):
+    """A weight's gradient may sum a node's edges in a row, where PyTorch sums in blocks."""
+    return min(int(graph.degrees().max(initial=0)), 4096) * 2.0**-26
+
+
 class Expectation:
     def __init__(self, program):
         self.dtypes = [DTYPES[result.dtype] for result in program.results]
@@ -30,14 +35,15 @@ class Expectation:
         own = [program.evaluate(ProgramPrecision(backwards)) for backwards in (False, True)]
         floor = F64_TOLERANCE if program.function.dtypes == {"f64"} else F32_TOLERANCE
         self.tolerances = []
-        for exact, *inexact in zip(self.exact, *own, strict=True):
+        for result, exact, *inexact in zip(program.results, self.exact, *own, strict=True):
             if not exact.is_floating_point() or not exact.numel():
                 self.tolerances.append(0)
                 continue
-            error = torch.stack([errors(result, exact).max() for result in inexact]).max().item()
+            error = torch.stack([errors(tensor, exact).max() for tensor in inexact]).max().item()
             if not error < 0.1:
                 raise IllConditioned(f"PyTorch's own error is {error:.2g}")
-            self.tolerances.append(floor + TIMES_PYTORCH_ERROR * error)
+            drift = 0 if result.lead or floor == F64_TOLERANCE else hub_drift(program.graph)
+            self.tolerances.append(floor + drift + TIMES_PYTORCH_ERROR * error)
 
     def mismatches(self, results):
         """Describes each way in which `results` are wrong."""
