@@ -44,7 +44,8 @@ def compiled(function, u, v):
 
 
 def eager(function, u, v):
-    received = [function(u[SRC[DST == n]][None], v[DST[DST == n]][None]) for n in DST.unique()]
+    mailboxes = [DST.eq(node) for node in DST.unique()]
+    received = [function(u[SRC[edges]][None], v[DST[edges]][None]) for edges in mailboxes]
     return torch.cat([*received, torch.zeros_like(received[0])])
 
 
