@@ -25,7 +25,7 @@ def GraphReorder : Pass<"graph-reorder", "::mlir::func::FuncOp"> {
     it is on edges or widens the rows, and before one when it narrows them. Moves a divisor or a reduced
     factor that depends on the destination alone past a sum. Moves work on one end of an edge to the
     nodes, except cheap work on sources, which costs less than storing its result. Recomputes an edge
-    value that the reversed graph reads.
+    value that the reversed graph reads. Moves a shift or a ReLU past a maximum or a minimum.
   }];
   let options = [RemarksOption];
   let dependentDialects = DenseDialects;
@@ -40,9 +40,10 @@ def GraphDifferentiate : Pass<"graph-differentiate", "::mlir::ModuleOp"> {
     `@f` becomes `@f_gradient`, which takes the arguments and the cotangents, and which a second run
     of this pass can differentiate.
 
-    No edge value is saved. The gradient of a gather by source is a sum on the reversed graph, that of
-    a weight is a `graph.total`, and rows that no edge reads contribute nothing, even if they hold
-    infinities. Run --graph-reorder before and after.
+    No edge value is saved, but for a mask of ties that rounding could change. The gradient of a
+    gather by source is a sum on the reversed graph, that of a weight is a `graph.total`, and rows
+    that no edge reads contribute nothing, even if they hold infinities. Run --graph-reorder before
+    and after.
   }];
   let options = [
     ListOption<"arguments", "arguments", "int64_t",
