@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise import ir
+from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.program import Program
 
 End = Literal["src", "dst"]
@@ -101,7 +102,7 @@ class Structure:
 @cache
 def _edge_reader(dtype: torch.dtype) -> Program:
     """Gives a native graph's sources and destinations."""
-    element = f"i{torch.iinfo(dtype).bits}"
+    element = ELEMENT_TYPES[dtype]
     graph, ids = f"!graph.graph<{element}>", f"tensor<?x{element}>"
     cast_op = "arith.trunci" if dtype == torch.int32 else "tensor.cast"
     text = f"""

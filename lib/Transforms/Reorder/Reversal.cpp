@@ -12,6 +12,11 @@ bool isReverseOf(Value reverse, Value graph) {
   return op && op.getGraph() == graph;
 }
 
+/// `graph` may be null.
+bool areOpposite(Value graph, Value reverse) {
+  return graph && (isReverseOf(reverse, graph) || isReverseOf(graph, reverse));
+}
+
 graph::Key turned(graph::Key key) {
   if (key == graph::Key::Source)
     return graph::Key::Destination;
@@ -35,8 +40,7 @@ Value Reorderer::onReverse(Value value, Value reverse) {
   OpBuilder &builder = dense.builder;
   Location loc = value.getLoc();
   Value result;
-  if (!graph || (!isReverseOf(reverse, graph) && !isReverseOf(graph, reverse)) ||
-      mustBeStored(value, edgeGraphs)) {
+  if (!areOpposite(graph, reverse) || mustBeStored(value, edgeGraphs)) {
     result = graph::GatherOp::create(builder, loc, reverse, graph::Key::Edge, value);
   } else if (auto edges = value.getDefiningOp<graph::EdgesOp>()) {
     result = graph::EdgesOp::create(builder, loc, reverse, turned(edges.getKey()));
@@ -59,7 +63,7 @@ Value Reorderer::recomputeOnReverse(Value value) {
   if (!gather || gather.getKey() != graph::Key::Edge || mustBeStored(gather.getInput(), edgeGraphs))
     return {};
   Value graph = edgeGraphs.of(gather.getInput()), reverse = gather.getGraph();
-  if (!graph || (!isReverseOf(reverse, graph) && !isReverseOf(graph, reverse)))
+  if (!areOpposite(graph, reverse))
     return {};
   remark("recomputed an edge value of width " + Twine(widthOf(value)) +
          " on the reversed graph, instead of storing it");

@@ -7,19 +7,13 @@ import torch
 from torch import Tensor
 
 from edgewise import passing
+from edgewise.capture.builder import ELEMENT_TYPES, Type
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
 from edgewise.program import Program
 from edgewise.structure import End, Structure
 
 REDUCERS = ("sum", "mean", "max", "min")
-_FLOAT_TYPES = {
-    torch.float16: "f16",
-    torch.bfloat16: "bf16",
-    torch.float32: "f32",
-    torch.float64: "f64",
-}
-
 
 Operands = Sequence[tuple[str, Tensor]]
 """One or two tensors, each after its target: "u", "v" or "e"."""
@@ -57,7 +51,7 @@ def messages(structure: Structure, operator: str, operands: Operands) -> Tensor:
 
 def softmax(structure: Structure, logits: Tensor, end: End) -> Tensor:
     """The softmax of one row for each edge, among the edges that share that end."""
-    if logits.dtype not in _FLOAT_TYPES:
+    if not logits.is_floating_point() or logits.dtype not in ELEMENT_TYPES:
         raise DGLError(f"a softmax needs a floating-point dtype, got {logits.dtype}")
     program = _softmax_program(structure.native_dtype, tuple(logits.shape[1:]), logits.dtype, end)
     return program(structure.native, logits)[0]
@@ -67,8 +61,8 @@ def softmax(structure: Structure, logits: Tensor, end: End) -> Tensor:
 def _softmax_program(
     id_dtype: torch.dtype, row_shape: tuple[int, ...], dtype: torch.dtype, end: End
 ) -> Program:
-    graph = f"!graph.graph<i{torch.iinfo(id_dtype).bits}>"
-    tensor = f"tensor<{'x'.join(['?', *map(str, row_shape), _FLOAT_TYPES[dtype]])}>"
+    graph = f"!graph.graph<{ELEMENT_TYPES[id_dtype]}>"
+    tensor = Type(row_shape, dtype).with_rows()
     text = f"""
         func.func @edge_softmax(%dst: {graph}, %logits: {tensor}) -> {tensor} {{
           %src = graph.reverse %dst : {graph}
