@@ -9,7 +9,7 @@ KIT_ENVIRONMENT := .cache/gpu-kit
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
         test-random test-runtime-alone test-sanitizers test-wheel wheel \
-        bench-gpu gpu-kit gpu-quality test-gpu-kit
+        bench-gpu bench-sparse gpu-kit gpu-quality test-gpu-kit
 
 build: setup
 	cmake --preset development --log-level=WARNING
@@ -27,6 +27,9 @@ bench bench-full: build
 
 bench-gpu: build
 	$(PYTHON) -m benchmarks.gpu $(ARGS)
+
+bench-sparse: build
+	$(PYTHON) -m benchmarks.sparse $(ARGS)
 
 gpu-quality: build
 	$(PYTHON) -m benchmarks.gpu.quality $(ARGS)
