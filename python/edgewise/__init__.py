@@ -24,6 +24,7 @@ from edgewise import (
     nn,
     ops,
     random,
+    sparse,
     transforms,
     udf,
     utils,
@@ -39,8 +40,8 @@ from edgewise.convert import (
     heterograph,
     to_networkx,
 )
-from edgewise.data.utils import load_graphs, save_graphs
 from edgewise.errors import DGLError, FallbackWarning
+from edgewise.files import load_graphs, load_labels, read_graph, save_graphs
 from edgewise.generators import rand_bipartite, rand_graph
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.passing import explain
@@ -127,6 +128,7 @@ __all__ = [
     "ir",
     "line_graph",
     "load_graphs",
+    "load_labels",
     "max_edges",
     "max_nodes",
     "mean_edges",
@@ -138,6 +140,7 @@ __all__ = [
     "rand_bipartite",
     "rand_graph",
     "random",
+    "read_graph",
     "readout_edges",
     "readout_nodes",
     "remove_edges",
@@ -148,6 +151,7 @@ __all__ = [
     "seed",
     "softmax_edges",
     "softmax_nodes",
+    "sparse",
     "sum_edges",
     "sum_nodes",
     "to_bidirected",

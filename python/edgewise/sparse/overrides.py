@@ -1,0 +1,73 @@
+"""The PyTorch functions that take sparse tensors. Their parameters have PyTorch's names."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgewise.sparse.functions import cat, is_sparse, matmul
+from edgewise.sparse.pattern import Entries
+from edgewise.sparse.tensor import TORCH_FUNCTIONS, SparseTensor, entries_of, refuse
+
+
+def _matmul(input: Any, other: Any) -> Any:
+    return matmul(input, other)
+
+
+def _mm(input: Any, mat2: Any) -> Any:
+    if input.ndim != 2 or mat2.ndim != 2:
+        raise ValueError(f"mm needs two matrices, got ranks {input.ndim} and {mat2.ndim}")
+    return matmul(input, mat2)
+
+
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    if is_sparse(bias) or (is_sparse(input) and is_sparse(weight)):
+        refuse("linear with a sparse bias or with two sparse operands")
+    if weight.ndim not in (1, 2):
+        raise ValueError(f"linear needs a weight of rank 1 or 2, got shape {tuple(weight.shape)}")
+    if is_sparse(weight) and weight.ndim == 2 and input.ndim > 1:
+        product = matmul(weight, input.mT).mT.contiguous()
+    else:
+        product = matmul(weight, input) if is_sparse(weight) else matmul(input, weight.t())
+    return product if bias is None else product + bias.to(product.dtype)
+
+
+def _dropout(
+    input: SparseTensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> SparseTensor:
+    """Never in place, since the values may be a data set's."""
+    pattern, values = entries_of(input)
+    kept = F.dropout(values, p, training)
+    return input if kept is values else SparseTensor(Entries(pattern, kept))
+
+
+def _index_select(input: Any, dim: int, index: Any) -> Any:
+    if is_sparse(index):
+        refuse("use as an index")
+    return input.index_select(dim, index)
+
+
+def _multiply(input: Any, other: Any) -> Any:
+    return input * other if is_sparse(input) else other * input
+
+
+def _divide(input: Any, other: Any) -> Any:
+    if is_sparse(other):
+        refuse("use as a divisor")
+    return input / other
+
+
+def install() -> None:
+    """Makes ``SparseTensor.__torch_function__`` serve them."""
+    for override, functions in {
+        _matmul: (torch.matmul, Tensor.matmul, Tensor.__matmul__),
+        _mm: (torch.mm, Tensor.mm),
+        _linear: (F.linear,),
+        _dropout: (F.dropout,),
+        cat: (torch.cat, torch.concat),
+        _index_select: (torch.index_select,),
+        _multiply: (torch.mul, torch.multiply, Tensor.mul, Tensor.__mul__),
+        _divide: (torch.div, torch.divide, torch.true_divide),
+    }.items():
+        TORCH_FUNCTIONS.update(dict.fromkeys(functions, override))
