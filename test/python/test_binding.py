@@ -90,7 +90,7 @@ def test_pytorch_loads_before_the_extension_and_optional_packages_do_not_load():
 import sys, edgewise
 loaded = list(sys.modules)
 assert loaded.index("torch") < loaded.index("edgewise._native")
-assert not {"scipy", "networkx", "torch_geometric"} & set(loaded)
+assert not {"scipy", "pandas", "networkx", "torch_geometric"} & set(loaded)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

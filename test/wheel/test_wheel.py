@@ -77,11 +77,24 @@ def test_shares_pytorchs_openmp(from_wheel):
 
 
 def test_sees_neither_the_checkout_nor_undeclared_packages(from_wheel):
-    path, scipy = from_wheel.run(
-        "import edgewise, importlib.util as u; print(edgewise.__file__, u.find_spec('scipy'))"
+    path, pytest_spec = from_wheel.run(
+        "import edgewise, importlib.util as u; print(edgewise.__file__, u.find_spec('pytest'))"
     ).split()
     assert Path(path).is_relative_to(from_wheel.site)
-    assert scipy == "None"
+    assert pytest_spec == "None"
+
+
+def test_reads_and_saves_files_with_only_its_dependencies(from_wheel):
+    (from_wheel.folder / "a.csv").write_text("source,target\n0,1\n1,2\n")
+    (from_wheel.folder / "b.mtx").write_text(
+        "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n"
+    )
+    script = """
+import edgewise as ew
+ew.save_graphs("graphs.bin", [ew.read_graph("a.csv"), ew.read_graph("b.mtx")])
+print(*(g.num_edges() for g in ew.load_graphs("graphs.bin")[0]))
+"""
+    assert from_wheel.run(script).split() == ["2", "1"]
 
 
 def test_runs_the_readme(from_wheel):

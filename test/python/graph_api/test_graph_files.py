@@ -1,4 +1,4 @@
-"""Pickles, saved graphs and data sets."""
+"""Pickles and data sets."""
 
 import copy
 import pickle
@@ -62,23 +62,6 @@ def test_a_later_or_inconsistent_pickle_is_refused():
         restored({"version": 2})
     with pytest.raises(ew.DGLError, match="largest node id, 2, got 1"):
         restored({**VERSION_1, "num_nodes": (1, 2)})
-
-
-def test_saved_graphs(tmp_path):
-    path = tmp_path / "new folder" / "graphs.bin"
-    ew.save_graphs(path, [ew.graph(([0], [n])) for n in range(3)], {"y": torch.arange(3)})
-    with pytest.raises(ew.DGLError, match="got str"):
-        ew.save_graphs(path, ["graph"])
-    graphs, labels = ew.load_graphs(path, [2, 0])
-    assert [pairs_of(g) for g in graphs] == [[(0, 2)], [(0, 0)]] and labels["y"].tolist() == [
-        0,
-        1,
-        2,
-    ]
-    for content in b"", b"\x3f\xa1\x1b\x8f" * 9, path.read_bytes()[:-200]:
-        path.write_bytes(content)
-        with pytest.raises(ew.DGLError, match="graphs.bin is damaged"):
-            ew.load_graphs(path)
 
 
 ARRAYS = {

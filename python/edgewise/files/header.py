@@ -1,0 +1,158 @@
+"""Where an edge list's edges start, and which of its columns hold their ends."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgewise.errors import DGLError
+from edgewise.files.cells import NUMBER_START
+from edgewise.files.contents import WEIGHT
+from edgewise.files.table import SPACES, Line, Lines
+
+_NODE = "(node|vertex)?(n?id|idx|index|name)?"
+# These match a column's name in lower case, without spaces and punctuation.
+_ROLES = {
+    "source": f"{_NODE}(src|source|from){_NODE}|(node|vertex|id)1|u|row",
+    "destination": f"{_NODE}(dst|dest|destination|target|tgt|to){_NODE}|(node|vertex|id)2|v|col",
+    "end": f"(head|tail){_NODE}",  # Fields disagree on which of these an edge starts from.
+    "index": "|unnamed0",
+    "row number": "id|index|idx|edgeid|eid",
+    WEIGHT: "weights?",
+}
+COLUMNS_HINT = "pass the sources' and the destinations' column, as in columns=(0, 1)"
+
+
+class Layout(NamedTuple):
+    """``first`` is the first edge's position in ``Lines.head``. ``names`` are ``header``'s."""
+
+    first: int
+    header: Line | None = None
+    names: Sequence[str] = ()
+
+
+def role_of(name: str) -> str | None:
+    """What a column of that name usually holds."""
+    plain = re.sub(r"[\W_]", "", name.lower())
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+
+
+def names_both_ends(names: Sequence[str]) -> bool:
+    """Whether these are a header's usual words."""
+    roles = [role_of(name) for name in names]
+    return {"source", "destination"} <= set(roles) or roles.count("end") == 2
+
+
+def is_usual_header(names: Sequence[str]) -> bool:
+    """Whether the words alone show a line to be a header."""
+    return names_both_ends(names) or WEIGHT in map(role_of, names[2:])
+
+
+def _names(lines: Lines, line: Line) -> list[str]:
+    # Above numbers, tabs may separate names that have spaces.
+    has_tabs = lines.sep == SPACES and "\t" in line.text
+    return lines.filled_cells(line, "\t" if has_tabs else None)
+
+
+def find_layout(lines: Lines, header: bool | None, as_names: bool) -> Layout:
+    """Passes over titles and the header, but over no line that may be an edge with a slip in it."""
+    if header is False:
+        return Layout(0)
+    layout = (None if as_names else _above_numbers(lines)) or _above_names(lines)
+    if layout.header:
+        return layout
+    if header:
+        line = lines.head[layout.first]
+        return Layout(layout.first + 1, line, _names(lines, line))
+    return _commented_header(lines, layout.first) or layout
+
+
+def _above_numbers(lines: Lines) -> Layout | None:
+    rows = [_names(lines, line) for line in lines.head]
+    first = next((position for position, row in enumerate(rows) if _starts_with_ids(row)), None)
+    if first is None:
+        return None
+    if _is_pandas_numbering(rows[first]) and rows[-1][:1] != [""]:
+        return Layout(first + 1, lines.head[first], rows[first])
+    above = [Layout(first, lines.head[position], rows[position]) for position in range(first)]
+    if above and is_usual_header(above[-1].names):
+        return above[-1]
+    width = len(lines.filled_cells(lines.head[first]))
+    as_wide = [layout for layout in above if len(layout.names) == width]
+    if len(as_wide) > 1:
+        return None
+    return as_wide[0] if as_wide and not _may_be_a_title(lines, as_wide[0]) else Layout(first)
+
+
+def _starts_with_ids(cells: list[str]) -> bool:
+    return any(map(NUMBER_START.match, [cell for cell in cells if cell][:2]))
+
+
+def _is_pandas_numbering(names: list[str]) -> bool:
+    """The header of a frame with an index, whose columns have no names."""
+    return names[:1] == [""] and [n for n in names if role_of(n) != "index"][:2] == ["0", "1"]
+
+
+def _may_be_a_title(lines: Lines, layout: Layout) -> bool:
+    """Words with spaces between them name no field, unless they put the ends elsewhere."""
+    is_prose = lines.sep == SPACES and layout.header is not None and "\t" not in layout.header.text
+    return is_prose and role_of(layout.names[0]) in (None, "source", "index")
+
+
+def _above_names(lines: Lines) -> Layout:
+    widths = set()
+    for position, line in enumerate(lines.head):
+        names = _names(lines, line)
+        if len(names) not in widths and is_usual_header(names):
+            return Layout(position + 1, line, names)
+        widths.add(len(names))
+    return Layout(0)
+
+
+def _commented_header(lines: Lines, first: int) -> Layout | None:
+    """SNAP and ``numpy.savetxt`` write the header as the last comment above the edges."""
+    edge = lines.head[first]
+    for line in list(lines.comments(before=edge.number))[-1:]:
+        names = _names(lines, line._replace(text=line.text.lstrip()[1:].lstrip("#% \t")))
+        if names_both_ends(names) and len(names) == len(lines.filled_cells(edge)):
+            return Layout(first, line, names)
+    return None
+
+
+def chosen_ends(columns: Sequence[int | str], layout: Layout, width: int) -> tuple[int, int]:
+    """The positions of the two columns that the user has named."""
+
+    def position(column: int | str) -> int:
+        if isinstance(column, str) and layout.names.count(column) == 1:
+            return layout.names.index(column)
+        if isinstance(column, int) and 0 <= column < width:
+            return column
+        known = f" or one of the names {list(layout.names)}" if layout.names else ""
+        raise DGLError(f"a column must be a position below {width}{known}, got {column!r}")
+
+    source, destination = map(position, columns)
+    if source == destination:
+        raise DGLError(f"columns must be two different ones, got {columns!r}")
+    return source, destination
+
+
+def named_ends(layout: Layout) -> tuple[int, int]:
+    """The columns that the header calls source and destination, or else its first two."""
+    roles = [role_of(name) for name in layout.names]
+
+    def having(*wanted: str | None) -> list[int]:
+        return [position for position, role in enumerate(roles) if role in wanted]
+
+    sources, destinations = having("source"), having("destination")
+    if len(sources) == len(destinations) == 1:
+        return sources[0], destinations[0]
+    free = having("source", "destination", "end", "row number", None)
+    ends = having("end") if len(having("end")) == 2 else free[:2]
+    is_clear = (
+        len(ends) == 2
+        and sources in ([], ends[:1])
+        and destinations in ([], ends[1:])
+        and (len(free) == 2 or roles[ends[0]] != "row number")
+    )
+    if not is_clear:
+        raise DGLError(f"{layout.header} does not tell the edges' two ends; {COLUMNS_HINT}")
+    return ends[0], ends[1]
