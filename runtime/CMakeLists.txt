@@ -6,6 +6,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Graph.cpp
   GraphApi.cpp
   Host.cpp
+  Ids.cpp
   Launch.cpp
   Matmul.cpp
   Memory.cpp
@@ -31,10 +32,24 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   cuda/Queue.cpp
   cuda/RuntimeKernels.cpp
   cuda/StridedCopy.cpp
+  sparse/Axes.cpp
+  sparse/Check.cpp
+  sparse/Coalesce.cpp
+  sparse/Convert.cpp
+  sparse/Entries.cpp
+  sparse/InferShape.cpp
+  sparse/Marks.cpp
+  sparse/Mask.cpp
+  sparse/Offsets.cpp
+  sparse/RadixSort.cpp
+  sparse/Result.cpp
+  sparse/Sort.cpp
+  sparse/SparseApi.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/Kernels.ptx.inc)
 
 include(cuda/Kernels.cmake)
-edgewise_embed_ptx(Kernels.ptx cuda/ArrayKernels.cu cuda/GraphKernels.cu cuda/SortKernels.cu)
+edgewise_embed_ptx(Kernels.ptx
+  cuda/ArrayKernels.cu cuda/GraphKernels.cu cuda/SortKernels.cu cuda/StepKernels.cu)
 target_include_directories(edgewise_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # PyTorch ships an OpenMP runtime with this soname, so a process gets one pool for both.

@@ -3,6 +3,7 @@
 #define EDGEWISE_RUNTIME_CALL_H
 
 #include "Context.h"
+#include "CpuProcessor.h"
 #include "Graph.h"
 #include "Tensor.h"
 #include "cuda/DeviceCall.h"
@@ -30,7 +31,7 @@ public:
   void run();
   void takeResults(DLManagedTensorVersioned **results);
 
-  Processor &processor() { return onGpu ? onGpu->queue : cpu(); }
+  Processor &processor() { return onGpu ? static_cast<Processor &>(onGpu->queue) : onCpu; }
   std::byte *allocateWorkspace(int64_t bytes);
   void releaseWorkspace(const void *data);
   void *provideResult(int64_t index, int64_t rows);
@@ -52,6 +53,7 @@ private:
   const DLTensor &allocateResult(int64_t index, int64_t rows);
 
   const ew_function_info &function;
+  CpuProcessor onCpu{context.threads};
   /// What chose the GPU, for messages.
   std::optional<Label> deviceFrom;
   std::span<const DLTensor> callersResults;

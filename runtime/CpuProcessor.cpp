@@ -1,6 +1,10 @@
+#include "CpuProcessor.h"
+
 #include "Graph.h"
 #include "Ids.h"
 #include "Tensor.h"
+#include "Threads.h"
+#include "sparse/RadixSort.h"
 
 #include <algorithm>
 #include <cstring>
@@ -13,56 +17,6 @@ namespace {
 template <typename Id>
 std::span<Id> as(IdSpan ids) {
   return {static_cast<Id *>(ids.data), size_t(ids.count)};
-}
-
-/// Sorts ids that are below `limit`, in linear time when there are many.
-template <typename Id>
-void sortIds(IdArray &array, int64_t limit) {
-  constexpr int digitBits = 11;
-  constexpr int64_t radix = 1 << digitBits;
-  if (std::ranges::is_sorted(as<Id>(array)))
-    return;
-  if (array.count < radix / 4) {
-    std::ranges::sort(as<Id>(array));
-    return;
-  }
-  IdArray spare = allocateIds(cpu(), array.bits, array.count);
-  for (int shift = 0; shift < 63 && (limit - 1) >> shift != 0; shift += digitBits) {
-    auto digit = [&](Id id) { return size_t(id) >> shift & (radix - 1); };
-    std::span<Id> ids = as<Id>(array), sorted = as<Id>(spare);
-    std::array<size_t, radix + 1> cursors{};
-    for (Id id : ids)
-      ++cursors[digit(id) + 1];
-    std::partial_sum(cursors.begin(), cursors.end(), cursors.begin());
-    for (Id id : ids)
-      sorted[cursors[digit(id)]++] = id;
-    std::swap(array, spare);
-  }
-}
-
-/// A stable counting sort of the edges by `end`.
-template <typename Id>
-Compressed compressEdges(const ew_graph &graph, End end) {
-  int64_t numRows = graph.numNodes(end), numEdges = graph.numEdges();
-  Compressed result{Buffer(multiplySizes(addSizes(numRows, 2), sizeof(int64_t))), numRows + 1,
-                    allocateIds(cpu(), graph.idBits(), numEdges),
-                    allocateIds(cpu(), graph.idBits(), numEdges)};
-  std::span<Id> rows = as<Id>(graph.nodes(end)), others = as<Id>(graph.nodes(opposite(end)));
-  std::span<Id> neighbors = as<Id>(result.neighbors), edgeIds = as<Id>(result.edgeIds);
-
-  // A row's cursor sits one place after its offset, so it ends as the offset of the next row.
-  auto *offsets = result.offsets.data<int64_t>();
-  int64_t *cursors = offsets + 1, *degrees = offsets + 2;
-  std::fill_n(offsets, numRows + 2, 0);
-  for (Id row : rows)
-    ++degrees[row];
-  std::partial_sum(degrees, degrees + numRows, degrees);
-  for (int64_t edge = 0; edge < numEdges; ++edge) {
-    int64_t position = cursors[rows[edge]]++;
-    neighbors[position] = others[edge];
-    edgeIds[position] = Id(edge);
-  }
-  return result;
 }
 
 template <typename Id>
@@ -86,10 +40,10 @@ IdArray joinRows(const Compressed &format, IdSpan rows) {
 }
 
 template <typename Id>
-int64_t searchPairs(const ew_graph &graph, std::span<Id> sources, std::span<Id> destinations,
-                    std::span<Id> edges) {
-  const auto *offsets = graph.compressedBy(cpu(), Destination).offsets.data<int64_t>();
-  const Id *byPair = as<Id>(graph.edgeIdsByPair(cpu())).data();
+int64_t searchPairs(Processor &processor, const ew_graph &graph, std::span<Id> sources,
+                    std::span<Id> destinations, std::span<Id> edges) {
+  const auto *offsets = graph.compressedBy(processor, Destination).offsets.data<int64_t>();
+  const Id *byPair = as<Id>(graph.edgeIdsByPair(processor)).data();
   std::span<Id> sourceOf = as<Id>(graph.nodes(Source));
   for (int64_t position = 0; position < std::ssize(edges); ++position) {
     Id source = sources[position], destination = destinations[position];
@@ -102,87 +56,75 @@ int64_t searchPairs(const ew_graph &graph, std::span<Id> sources, std::span<Id> 
   return std::ssize(edges);
 }
 
-class CpuProcessor final : public Processor {
-public:
-  DLDevice device() const override { return cpuDevice; }
-  void requireUncaptured(const char *) const override {}
-  void wait() override {}
-
-  Buffer allocate(int64_t bytes) override { return Buffer(bytes); }
-  void zero(void *to, int64_t bytes) override { std::memset(to, 0, bytes); }
-  void copy(void *to, const void *from, int64_t bytes) override {
-    if (bytes > 0)
-      std::memmove(to, from, bytes);
-  }
-  void copyToDense(const DLTensor &from, void *to) override {
-    runtime::copyToDense(from, static_cast<std::byte *>(to));
-  }
-  void copyFromHost(void *to, const void *from, int64_t bytes) override { copy(to, from, bytes); }
-  void copyToHost(void *to, const void *from, int64_t bytes) override { copy(to, from, bytes); }
-
-  void number(IdSpan ids) override {
-    withIdType(ids.bits, [&]<typename Id>(Id zero) {
-      std::iota(as<Id>(ids).begin(), as<Id>(ids).end(), zero);
-    });
-  }
-
-  int64_t findOutside(IdSpan ids, int64_t limit) override {
-    return withIdType(ids.bits, [&]<typename Id>(Id) -> int64_t {
-      std::span<Id> all = as<Id>(ids);
-      return std::ranges::find_if(all, [&](Id id) { return id < 0 || id >= limit; }) - all.begin();
-    });
-  }
-
-  IdArray gather(IdSpan table, IdSpan places) override {
-    IdArray gathered = allocateIds(*this, table.bits, places.count);
-    withIdType(table.bits, [&]<typename Id>(Id) {
-      std::ranges::transform(as<Id>(places), as<Id>(gathered).begin(),
-                             [entries = as<Id>(table)](Id place) { return entries[place]; });
-    });
-    return gathered;
-  }
-
-  IdArray sort(IdArray ids, int64_t limit) override {
-    withIdType(ids.bits, [&]<typename Id>(Id) { sortIds<Id>(ids, limit); });
-    return ids;
-  }
-
-  Compressed compress(const ew_graph &graph, End end) override {
-    return withIdType(graph.idBits(),
-                      [&]<typename Id>(Id) { return compressEdges<Id>(graph, end); });
-  }
-
-  IdArray orderByPair(const ew_graph &graph) override {
-    const auto *offsets = graph.compressedBy(*this, Destination).offsets.data<int64_t>();
-    std::vector<int64_t> cursors(offsets, offsets + graph.numNodes(Destination));
-    const Compressed &bySource = graph.compressedBy(*this, Source);
-    IdArray ordered = allocateIds(*this, graph.idBits(), graph.numEdges());
-    withIdType(ordered.bits, [&]<typename Id>(Id) {
-      std::span<Id> destinations = as<Id>(bySource.neighbors), edges = as<Id>(bySource.edgeIds);
-      std::span<Id> byPair = as<Id>(ordered);
-      for (size_t position = 0; position < edges.size(); ++position)
-        byPair[cursors[destinations[position]]++] = edges[position];
-    });
-    return ordered;
-  }
-
-  IdArray edgesOfRows(const Compressed &format, IdSpan rows) override {
-    return withIdType(rows.bits, [&]<typename Id>(Id) { return joinRows<Id>(format, rows); });
-  }
-
-  int64_t findPairs(const ew_graph &graph, IdSpan sources, IdSpan destinations,
-                    IdSpan edges) override {
-    return withIdType(edges.bits, [&]<typename Id>(Id) {
-      return searchPairs(graph, as<Id>(sources), as<Id>(destinations), as<Id>(edges));
-    });
-  }
-};
+/// Calls `body(first, count)` on runs of whole cache lines.
+template <typename Body>
+void forBytes(const CpuProcessor &processor, int64_t bytes, Body body) {
+  if (bytes > 0)
+    parallelFor(processor.threadsFor(bytes / 16), divideRoundingUp(bytes, EW_ALIGNMENT),
+                [&](int, int64_t begin, int64_t end) {
+                  body(begin * EW_ALIGNMENT,
+                       std::min(end * EW_ALIGNMENT, bytes) - begin * EW_ALIGNMENT);
+                });
+}
 
 } // namespace
 
+int CpuProcessor::threadsFor(int64_t elements) const {
+  // Fewer take about as long as waking the pool does.
+  constexpr int64_t fewestForThreads = 1 << 15;
+  return elements < fewestForThreads ? 1 : usableThreads(requestedThreads);
+}
+
+void CpuProcessor::zero(void *to, int64_t bytes) {
+  forBytes(*this, bytes, [&](int64_t first, int64_t count) {
+    std::memset(static_cast<std::byte *>(to) + first, 0, count);
+  });
+}
+
+void CpuProcessor::copy(void *to, const void *from, int64_t bytes) {
+  if (to != from)
+    forBytes(*this, bytes, [&](int64_t first, int64_t count) {
+      std::memcpy(static_cast<std::byte *>(to) + first,
+                  static_cast<const std::byte *>(from) + first, count);
+    });
+}
+
+void CpuProcessor::copyToDense(const DLTensor &from, void *to) {
+  if (isDense(from))
+    copy(to, firstElement(from), denseBytes(from));
+  else
+    runtime::copyToDense(from, static_cast<std::byte *>(to));
+}
+
+int64_t CpuProcessor::scanToTotal(int64_t *values, int64_t count) {
+  values[count] = 0;
+  std::exclusive_scan(values, values + count + 1, values, int64_t{0});
+  return values[count];
+}
+
+SortedPairs CpuProcessor::sortPairs(IdSpan keys, int64_t limit, IdSpan values) {
+  SortedPairs sorted{allocateIds(*this, keys.bits, keys.count), {}};
+  if (values.bits != 0)
+    sorted.values = allocateIds(*this, values.bits, keys.count);
+  radixSort(*this, {keys.count, {{keys, limit}}, Values::of(values)}, 1,
+            {keys.count, {{sorted.keys, limit}}, Values::of(sorted.values)});
+  return sorted;
+}
+
+IdArray CpuProcessor::edgesOfRows(const Compressed &format, IdSpan rows) {
+  return withIdType(rows.bits, [&]<typename Id>(Id) { return joinRows<Id>(format, rows); });
+}
+
+int64_t CpuProcessor::findPairs(const ew_graph &graph, IdSpan sources, IdSpan destinations,
+                                IdSpan edges) {
+  return withIdType(edges.bits, [&]<typename Id>(Id) {
+    return searchPairs(*this, graph, as<Id>(sources), as<Id>(destinations), as<Id>(edges));
+  });
+}
+
 Processor &cpu() {
   // It outlives static variables, whose destructors may still make calls.
-  static Processor &instance = *new CpuProcessor;
+  static Processor &instance = *new CpuProcessor(0);
   return instance;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Ids.h"
 #include "Tensor.h"
+#include "sparse/Sort.h"
 
 using namespace edgewise::runtime;
 
@@ -64,18 +65,31 @@ const IdArray &ew_graph::origins(Processor &processor) const {
     return storage->edges.origins;
   return buildOnce(processor, storage->identity, [&] {
     IdArray ids = allocateIds(processor, idBits(), numEdges());
-    processor.number(ids);
+    numberIds(processor, ids);
     return ids;
   });
 }
 
 const Compressed &ew_graph::compressedBy(Processor &processor, End end) const {
-  return buildOnce(processor, storage->compressed[stored(end)],
-                   [&] { return processor.compress(*this, end); });
+  return buildOnce(processor, storage->compressed[stored(end)], [&] {
+    int64_t numOffsets = addSizes(numNodes(end), 1);
+    Compressed format{processor.allocateWords(numOffsets), numOffsets,
+                      allocateIds(processor, idBits(), numEdges()),
+                      allocateIds(processor, idBits(), numEdges())};
+    Column rows{nodes(end), numNodes(end)}, others{nodes(opposite(end)), numNodes(opposite(end))};
+    Column offsets{{format.offsets.data(), 64, numOffsets}, rows.extent, true};
+    sortEntries(
+        processor, {numEdges(), {rows, others}, Values::positions(idBits())}, 1,
+        {numEdges(), {offsets, {format.neighbors, others.extent}}, Values::of(format.edgeIds)});
+    return format;
+  });
 }
 
 const IdArray &ew_graph::edgeIdsByPair(Processor &processor) const {
-  return buildOnce(processor, pairOrder, [&] { return processor.orderByPair(*this); });
+  return buildOnce(processor, pairOrder, [&] {
+    const Compressed &bySource = compressedBy(processor, Source);
+    return processor.sortPairs(bySource.neighbors, numNodes(Destination), bySource.edgeIds).values;
+  });
 }
 
 const Partition &ew_graph::partition(BlockSizes sizes) const {
@@ -101,7 +115,7 @@ const ew_graph &ew_graph::withSelfLoops(Processor &processor) const {
     for (End end : {Source, Destination}) {
       IdArray &ids = edges.ends[end] = allocateIds(processor, idBits(), count);
       processor.copy(ids.data, nodes(end).data, nodes(end).bytes());
-      processor.number(ids.from(numEdges()));
+      numberIds(processor, ids.from(numEdges()));
     }
     return std::make_unique<ew_graph>(std::move(edges));
   });

@@ -10,11 +10,11 @@ static void noteUse(const ew_graph &graph, cuda::Queue &queue) {
   graph.deviceState().noteUse(queue);
 }
 
-static OwnedGraph createGraph(const cuda::Settings &settings, const DLTensor &sources,
+static OwnedGraph createGraph(const cuda::Settings &settings, int threads, const DLTensor &sources,
                               const DLTensor &destinations, int64_t numSources,
                               int64_t numDestinations) {
   checkEnds(sources, destinations);
-  return onDevice(deviceOf(sources), settings, [&](auto &processor) {
+  return onDevice(deviceOf(sources), settings, threads, [&](auto &processor) {
     OwnedGraph graph = makeGraph(processor, sources, destinations, numSources, numDestinations);
     noteUse(*graph, processor);
     return graph;
@@ -33,7 +33,8 @@ ew_status ew_graph_create_in(ew_context *context, const DLTensor *sources,
     requireNonNull(sources, "sources");
     requireNonNull(destinations, "destinations");
     requireNonNull(out, "out");
-    *out = createGraph(settingsOf(context), *sources, *destinations, numSources, numDestinations)
+    *out = createGraph(settingsOf(context), threadsOf(context), *sources, *destinations, numSources,
+                       numDestinations)
                .release();
   });
 }
@@ -53,10 +54,10 @@ ew_status ew_graph_copy(ew_context *context, const ew_graph *graph, DLDevice dev
     OwnedTensor sources = copyTensor(viewOf(graph->nodes(Source), origin), target, settings);
     OwnedTensor destinations =
         copyTensor(viewOf(graph->nodes(Destination), origin), target, settings);
-    *out =
-        createGraph(settingsAtTarget(settings, origin, target), sources->dl_tensor,
-                    destinations->dl_tensor, graph->numNodes(Source), graph->numNodes(Destination))
-            .release();
+    *out = createGraph(settingsAtTarget(settings, origin, target), threadsOf(context),
+                       sources->dl_tensor, destinations->dl_tensor, graph->numNodes(Source),
+                       graph->numNodes(Destination))
+               .release();
   });
 }
 
@@ -77,10 +78,11 @@ ew_status ew_graph_compress_in(ew_context *context, const ew_graph *graph, ew_fo
     if (format != EW_FORMAT_CSR && format != EW_FORMAT_CSC)
       fail(EW_INVALID_ARGUMENT, "expected EW_FORMAT_CSR or EW_FORMAT_CSC, got ", int(format));
     DLDevice device = graph->device();
-    const Compressed *arrays = onDevice(device, settingsOf(context), [&](auto &processor) {
-      noteUse(*graph, processor);
-      return &graph->compressedBy(processor, format == EW_FORMAT_CSR ? Source : Destination);
-    });
+    const Compressed *arrays =
+        onDevice(device, settingsOf(context), threadsOf(context), [&](auto &processor) {
+          noteUse(*graph, processor);
+          return &graph->compressedBy(processor, format == EW_FORMAT_CSR ? Source : Destination);
+        });
     if (offsets)
       *offsets = viewVector(arrays->offsets.data(), device, 64, arrays->numOffsets);
     if (neighbors)

@@ -20,6 +20,15 @@ inline IdArray allocateIds(Processor &processor, int64_t bits, int64_t count) {
   return {ids, std::move(memory)};
 }
 
+/// The narrower width that holds the numbers up to `largest`.
+inline int64_t bitsFor(int64_t largest) { return largest <= INT32_MAX ? 32 : 64; }
+
+/// Writes 0, 1, 2 and so on.
+void numberIds(Processor &processor, IdSpan ids);
+IdArray gatherIds(Processor &processor, IdSpan table, IdSpan places);
+/// The position of the first id outside [0, limit), or else their count. On a GPU, it waits.
+int64_t findOutside(Processor &processor, IdSpan ids, int64_t limit);
+
 /// On a GPU, it waits.
 inline int64_t readId(Processor &processor, IdSpan ids, int64_t position) {
   return withIdType(ids.bits, [&](auto id) {
@@ -37,7 +46,7 @@ inline void requireCountFits(int64_t bits, int64_t count, const char *what) {
 
 /// `noun` is what the ids name: "source", "destination" or "edge".
 inline void requireIdsBelow(Processor &processor, IdSpan ids, int64_t count, const char *noun) {
-  if (int64_t bad = processor.findOutside(ids, count); bad < ids.count)
+  if (int64_t bad = findOutside(processor, ids, count); bad < ids.count)
     fail(EW_INVALID_ARGUMENT, noun, " id ", readId(processor, ids, bad), " at position ", bad,
          " is out of range: the graph has ", count, " ", noun, count == 1 ? "" : "s");
 }

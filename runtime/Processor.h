@@ -1,4 +1,4 @@
-// What the CPU and a GPU each do in their own way: memory, and the steps that graphs are built of.
+// What the CPU and a GPU each do in their own way: memory, scans, sorts and look-ups of edges.
 #ifndef EDGEWISE_RUNTIME_PROCESSOR_H
 #define EDGEWISE_RUNTIME_PROCESSOR_H
 
@@ -15,6 +15,10 @@ inline const char *nameOf(End end) { return end == Source ? "source" : "destinat
 /// Ids, followed by the zeros that prefetching may read.
 struct IdArray : IdSpan {
   Buffer memory;
+};
+
+struct SortedPairs {
+  IdArray keys, values;
 };
 
 /// The edges grouped by one end, each group by ascending id: CSR by source, CSC by destination.
@@ -38,6 +42,7 @@ public:
   virtual void wait() = 0;
 
   virtual Buffer allocate(int64_t bytes) = 0;
+  Buffer allocateWords(int64_t count) { return allocate(multiplySizes(count, 8)); }
   virtual void zero(void *to, int64_t bytes) = 0;
   virtual void copy(void *to, const void *from, int64_t bytes) = 0;
   virtual void copyToDense(const DLTensor &from, void *to) = 0;
@@ -45,17 +50,13 @@ public:
   virtual void copyFromHost(void *to, const void *from, int64_t bytes) = 0;
   virtual void copyToHost(void *to, const void *from, int64_t bytes) = 0;
 
-  /// Writes 0, 1, 2 and so on.
-  virtual void number(IdSpan ids) = 0;
-  /// The position of the first id outside [0, limit), or else their count.
-  virtual int64_t findOutside(IdSpan ids, int64_t limit) = 0;
-  virtual IdArray gather(IdSpan table, IdSpan places) = 0;
-  /// The ids are below `limit`.
-  virtual IdArray sort(IdArray ids, int64_t limit) = 0;
+  /// Replaces each value by the sum of those before it. The sum of all goes to `values[count]`, and
+  /// it waits to return that.
+  virtual int64_t scanToTotal(int64_t *values, int64_t count) = 0;
+  /// A stable radix sort of keys below `limit`. Without data, the values are the keys' positions;
+  /// without bits too, there are none.
+  virtual SortedPairs sortPairs(IdSpan keys, int64_t limit, IdSpan values) = 0;
 
-  virtual Compressed compress(const ew_graph &graph, End end) = 0;
-  /// As `ew_graph::edgeIdsByPair`.
-  virtual IdArray orderByPair(const ew_graph &graph) = 0;
   /// The edge ids of a set of rows, in any order.
   virtual IdArray edgesOfRows(const Compressed &format, IdSpan rows) = 0;
   /// Writes the lowest edge id that joins each pair. Returns the position of the first pair that

@@ -53,10 +53,10 @@ OwnedGraph selectEdges(Processor &processor, const ew_graph &parent, int64_t how
   requireCountFits(parent.idBits(), selected.count, "selected edges");
 
   EdgeList edges{parent.device(), parent.numEdges()};
-  edges.origins = processor.sort(std::move(selected), parent.numEdges());
+  edges.origins = processor.sortPairs(selected, parent.numEdges(), {}).keys;
   for (End end : {Source, Destination}) {
     edges.numNodes[end] = parent.numNodes(end);
-    edges.ends[end] = processor.gather(parent.nodes(end), edges.origins);
+    edges.ends[end] = gatherIds(processor, parent.nodes(end), edges.origins);
   }
   return std::make_unique<ew_graph>(std::move(edges));
 }

@@ -66,7 +66,10 @@ bool isDense(const DLTensor &tensor);
 void copyToDense(const DLTensor &from, std::byte *to);
 
 struct DeleteTensor {
-  void operator()(DLManagedTensorVersioned *tensor) const { tensor->deleter(tensor); }
+  void operator()(DLManagedTensorVersioned *tensor) const {
+    if (tensor->deleter)
+      tensor->deleter(tensor);
+  }
 };
 using OwnedTensor = std::unique_ptr<DLManagedTensorVersioned, DeleteTensor>;
 

@@ -10,14 +10,15 @@ cuda::Settings settingsOf(const ew_context *context) {
   return context ? context->cuda : cuda::Settings();
 }
 
+int threadsOf(const ew_context *context) { return context ? context->threads : 0; }
+
 cuda::Settings settingsAtTarget(cuda::Settings settings, DLDevice from, DLDevice to) {
   if (isGpu(from) && !sameDevice(from, to))
     settings.stream = nullptr;
   return settings;
 }
 
-/// The tensor's elements in order, which `spare` holds if they had to be copied.
-static const void *denseElements(Processor &owner, const DLTensor &tensor, Buffer &spare) {
+const void *denseElements(Processor &owner, const DLTensor &tensor, Buffer &spare) {
   if (isDense(tensor))
     return firstElement(tensor);
   spare = owner.allocate(denseBytes(tensor));
@@ -32,22 +33,23 @@ OwnedTensor copyTensor(const DLTensor &tensor, DLDevice device, const cuda::Sett
     OwnedTensor staged = copyTensor(tensor, cpuDevice, settings);
     return copyTensor(staged->dl_tensor, device, settingsAtTarget(settings, origin, device));
   }
-  return onDevice(isGpu(origin) ? origin : device, settings, [&](Processor &processor) {
-    processor.requireUncaptured("copy a tensor, which waits,");
-    OwnedTensor copy =
-        allocateTensor(isGpu(device) ? processor : cpu(), tensor.dtype, shapeOf(tensor));
-    void *to = copy->dl_tensor.data;
-    Buffer spare;
-    if (sameDevice(origin, device)) {
-      processor.copyToDense(tensor, to);
-      processor.wait();
-    } else if (isGpu(device)) {
-      processor.copyFromHost(to, denseElements(cpu(), tensor, spare), denseBytes(tensor));
-    } else {
-      processor.copyToHost(to, denseElements(processor, tensor, spare), denseBytes(tensor));
-    }
-    return copy;
-  });
+  return onDevice(
+      isGpu(origin) ? origin : device, settings, /*threads=*/1, [&](Processor &processor) {
+        processor.requireUncaptured("copy a tensor, which waits,");
+        OwnedTensor copy =
+            allocateTensor(isGpu(device) ? processor : cpu(), tensor.dtype, shapeOf(tensor));
+        void *to = copy->dl_tensor.data;
+        Buffer spare;
+        if (sameDevice(origin, device)) {
+          processor.copyToDense(tensor, to);
+          processor.wait();
+        } else if (isGpu(device)) {
+          processor.copyFromHost(to, denseElements(cpu(), tensor, spare), denseBytes(tensor));
+        } else {
+          processor.copyToHost(to, denseElements(processor, tensor, spare), denseBytes(tensor));
+        }
+        return copy;
+      });
 }
 
 } // namespace edgewise::runtime

@@ -67,20 +67,4 @@ KERNEL(SumArrays) {
     sumGroup<double>(job, first, element);
 }
 
-KERNEL(NumberIds) {
-  if (int64_t index = threadIndex(); index < job.ids.count)
-    store(job.ids, index, index);
-}
-
-KERNEL(GatherIds) {
-  if (int64_t index = threadIndex(); index < job.places.count)
-    store(job.to, index, load(job.table, load(job.places, index)));
-}
-
-KERNEL(FindOutside) {
-  int64_t index = threadIndex();
-  if (index < job.ids.count && uint64_t(load(job.ids, index)) >= uint64_t(job.limit))
-    lowerAtomically(job.first, index);
-}
-
 } // namespace edgewise::cuda

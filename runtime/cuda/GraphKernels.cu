@@ -4,25 +4,6 @@
 
 namespace edgewise::cuda {
 
-/// The first place in [begin, end) where `isBefore` is false, or else `end`.
-template <typename Predicate>
-DEVICE int64_t partitionPoint(int64_t begin, int64_t end, Predicate isBefore) {
-  while (begin < end) {
-    int64_t middle = (begin + end) >> 1;
-    if (isBefore(middle))
-      begin = middle + 1;
-    else
-      end = middle;
-  }
-  return begin;
-}
-
-KERNEL(FindOffsets) {
-  if (int64_t row = threadIndex(); row < job.numOffsets)
-    job.offsets[row] = partitionPoint(
-        0, job.sortedKeys.count, [&](int64_t place) { return load(job.sortedKeys, place) < row; });
-}
-
 KERNEL(MeasureRows) {
   int64_t index = threadIndex();
   if (index >= job.sortedRows.count)

@@ -1,7 +1,7 @@
 #include "GraphState.h"
 
 #include "../Graph.h"
-#include "Primitives.h"
+#include "Queue.h"
 
 #include <bit>
 
@@ -35,7 +35,7 @@ static Pieces cutRows(Queue &queue, const ew_graph &graph, int64_t longestRow) {
   Buffer counts = queue.allocateWords(numRows + 1);
   CountPieces count{offsets, numRows, longestRow, counts.data<int64_t>()};
   queue.run(numRows, count);
-  int64_t total = scanToTotal(queue, count.counts, numRows);
+  int64_t total = queue.scanToTotal(count.counts, numRows);
   if (total == 0)
     return pieces;
   pieces.numCutRows = total / CountPieces::oneRow;

@@ -2,7 +2,7 @@
 #ifndef EDGEWISE_RUNTIME_CUDA_KERNELS_H
 #define EDGEWISE_RUNTIME_CUDA_KERNELS_H
 
-#include "../IdSpan.h"
+#include "../steps/Steps.h"
 #include "edgewise/module_abi.h"
 
 namespace edgewise::cuda {
@@ -39,21 +39,6 @@ struct SumArrays {
   int64_t bits, elements, arrays, step;
 };
 
-struct NumberIds {
-  IdSpan ids;
-};
-
-struct GatherIds {
-  IdSpan to, table, places;
-};
-
-/// Lowers `*first` to the position of each id outside [0, limit).
-struct FindOutside {
-  IdSpan ids;
-  int64_t limit;
-  uint64_t *first;
-};
-
 // SortKernels.cu
 
 struct SumTiles {
@@ -83,13 +68,6 @@ struct MoveByDigit {
 };
 
 // GraphKernels.cu
-
-/// `offsets[row]` becomes the number of keys below `row`.
-struct FindOffsets {
-  IdSpan sortedKeys;
-  int64_t *offsets;
-  int64_t numOffsets;
-};
 
 /// The length of each of the rows, or 0 for a repeat.
 struct MeasureRows {
@@ -127,18 +105,22 @@ struct WritePieces {
   ew_piece *segments, *cutRows;
 };
 
+// StepKernels.cu
+
+template <typename Step>
+struct StepLaunch {
+  Step step;
+  int64_t items;
+};
+
 #define EDGEWISE_KERNELS(KERNEL)                                                                   \
   KERNEL(StoreWord)                                                                                \
   KERNEL(CopyStrided)                                                                              \
   KERNEL(SumArrays)                                                                                \
-  KERNEL(NumberIds)                                                                                \
-  KERNEL(GatherIds)                                                                                \
-  KERNEL(FindOutside)                                                                              \
   KERNEL(SumTiles)                                                                                 \
   KERNEL(ScanTiles)                                                                                \
   KERNEL(CountDigits)                                                                              \
   KERNEL(MoveByDigit)                                                                              \
-  KERNEL(FindOffsets)                                                                              \
   KERNEL(MeasureRows)                                                                              \
   KERNEL(JoinRows)                                                                                 \
   KERNEL(FindPairs)                                                                                \
@@ -148,6 +130,10 @@ struct WritePieces {
 #define EDGEWISE_NAME(Kernel)                                                                      \
   inline const char *symbolOf(const Kernel &) { return "edgewise" #Kernel; }
 EDGEWISE_KERNELS(EDGEWISE_NAME)
+#undef EDGEWISE_NAME
+#define EDGEWISE_NAME(Step)                                                                        \
+  inline const char *symbolOf(const StepLaunch<runtime::Step> &) { return "edgewise" #Step; }
+EDGEWISE_STEPS(EDGEWISE_NAME)
 #undef EDGEWISE_NAME
 
 } // namespace edgewise::cuda

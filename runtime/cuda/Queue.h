@@ -11,8 +11,8 @@ namespace edgewise::cuda {
 
 using runtime::Buffer;
 using runtime::Compressed;
-using runtime::End;
 using runtime::IdArray;
+using runtime::SortedPairs;
 
 class Queue final : public runtime::Processor {
 public:
@@ -28,7 +28,6 @@ public:
 
   /// Ignores the caller's allocator.
   Buffer allocateFromDriver(int64_t bytes);
-  Buffer allocateWords(int64_t count) { return allocate(runtime::multiplySizes(count, 8)); }
   /// It waits.
   int64_t readWord(const void *word);
 
@@ -52,13 +51,11 @@ public:
   // StridedCopy.cpp
   void copyToDense(const DLTensor &from, void *to) override;
 
+  // Primitives.cpp
+  int64_t scanToTotal(int64_t *values, int64_t count) override;
+  SortedPairs sortPairs(IdSpan keys, int64_t limit, IdSpan values) override;
+
   // GraphSteps.cpp
-  void number(IdSpan ids) override;
-  int64_t findOutside(IdSpan ids, int64_t limit) override;
-  IdArray gather(IdSpan table, IdSpan places) override;
-  IdArray sort(IdArray ids, int64_t limit) override;
-  Compressed compress(const ew_graph &graph, End end) override;
-  IdArray orderByPair(const ew_graph &graph) override;
   IdArray edgesOfRows(const Compressed &format, IdSpan rows) override;
   int64_t findPairs(const ew_graph &graph, IdSpan sources, IdSpan destinations,
                     IdSpan edges) override;

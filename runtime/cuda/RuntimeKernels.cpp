@@ -15,8 +15,9 @@ Program &runtimeKernels() {
   static constexpr ew_device_image image{EW_IMAGE_PTX, 80, ptx, sizeof(ptx)};
   static constexpr ew_device_code code{1, &image};
   // All are loaded together, so that a captured call may use one that no earlier call did.
-#define EDGEWISE_SYMBOL(Kernel) symbolOf(Kernel{}), // NOLINT(bugprone-macro-parentheses)
-  static Program &program = *new Program(code, {EDGEWISE_KERNELS(EDGEWISE_SYMBOL)});
+#define EDGEWISE_SYMBOL(Kernel) "edgewise" #Kernel,
+  static Program &program =
+      *new Program(code, {EDGEWISE_KERNELS(EDGEWISE_SYMBOL) EDGEWISE_STEPS(EDGEWISE_SYMBOL)});
 #undef EDGEWISE_SYMBOL
   return program;
 }

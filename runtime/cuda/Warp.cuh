@@ -4,11 +4,14 @@
 
 #include "Kernels.h"
 
-#define DEVICE [[gnu::always_inline]] __attribute__((device)) inline
+#define DEVICE ANYWHERE
 #define SHARED __attribute__((shared))
 #define KERNEL(Name) extern "C" __attribute__((global)) void edgewise##Name(const Name job)
 
 namespace edgewise::cuda {
+
+using runtime::lowerAtomically;
+using runtime::partitionPoint;
 
 constexpr int lanes = EW_WARP_LANES;
 constexpr unsigned wholeWarp = ~0U;
@@ -30,22 +33,6 @@ DEVICE int64_t valueInLane(int64_t value, int lane) {
         __nvvm_shfl_sync_idx_i32(wholeWarp, int(value >> shift), lane & (lanes - 1), lanes - 1))};
   };
   return int64_t(half(32) << 32 | half(0));
-}
-
-DEVICE void lowerAtomically(uint64_t *least, uint64_t value) {
-  __nvvm_atom_min_gen_ul(least, value);
-}
-
-DEVICE int64_t load(IdSpan ids, int64_t place) {
-  return ids.bits == 32 ? static_cast<int32_t *>(ids.data)[place]
-                        : static_cast<int64_t *>(ids.data)[place];
-}
-
-DEVICE void store(IdSpan ids, int64_t place, int64_t id) {
-  if (ids.bits == 32)
-    static_cast<int32_t *>(ids.data)[place] = int32_t(id);
-  else
-    static_cast<int64_t *>(ids.data)[place] = id;
 }
 
 } // namespace edgewise::cuda

@@ -21,6 +21,7 @@ struct SparseResult : ew_sparse_result {
 
   /// What `tensor` points to.
   std::vector<int64_t> shape;
+  int64_t count = 0;
   std::vector<DLTensor> indexVectors;
 };
 

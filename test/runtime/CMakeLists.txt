@@ -1,13 +1,17 @@
 find_package(GTest REQUIRED)
 
+add_library(edgewise-sparse-model OBJECT SparseModel.cpp)
+target_link_libraries(edgewise-sparse-model PUBLIC edgewise_runtime GTest::gtest)
+
 add_executable(edgewise-runtime-tests
   CallTest.cpp
   GraphTest.cpp
   LaunchTest.cpp
   LoaderTest.cpp
   MatmulTest.cpp
+  SparseTest.cpp
   WorkspaceTest.cpp)
-target_link_libraries(edgewise-runtime-tests PRIVATE edgewise_runtime GTest::gtest_main)
+target_link_libraries(edgewise-runtime-tests PRIVATE edgewise-sparse-model GTest::gtest_main)
 add_test(NAME edgewise-runtime-tests COMMAND edgewise-runtime-tests)
 
 # Builds ScaleModule.c as a loadable module, and gives the tests its path in the macro `macro`.

@@ -28,13 +28,14 @@ add_executable(edgewise-gpu-runtime-tests
   GraphTest.cpp
   LaunchTest.cpp
   LoadingTest.cpp
+  SparseTest.cpp
   StreamTest.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/TestKernels.ptx.inc)
 target_include_directories(edgewise-gpu-runtime-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(edgewise-gpu-runtime-tests PRIVATE
   EMULATOR="$<TARGET_FILE:edgewise_emulator>")
 target_link_libraries(edgewise-gpu-runtime-tests PRIVATE
-  edgewise_emulator edgewise_runtime GTest::gtest_main)
+  edgewise_emulator edgewise-sparse-model GTest::gtest_main)
 add_test(NAME edgewise-gpu-runtime-tests COMMAND edgewise-gpu-runtime-tests)
 
 add_c_api_test(edgewise-gpu-c-api-test CApiTest.c)
