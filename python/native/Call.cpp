@@ -1,42 +1,12 @@
 #include "Call.h"
 
 #include "Input.h"
-#include "PyTorchMemory.h"
+#include "Results.h"
 
 #include <utility>
 
 namespace edgewise::python {
 namespace {
-
-/// Chooses where work runs from the places of its inputs. The runtime refuses those that differ.
-class Vote {
-public:
-  /// Scalars on the CPU have no say in work on a GPU.
-  explicit Vote(bool isForGpu) : isForGpu(isForGpu) {}
-
-  void addArray(const Placement &found) { add(ofArrays, found); }
-  void addGraph(const Placement &found) { add(ofGraphs, found); }
-
-  Placement outcome() const {
-    if (ofArrays || ofGraphs)
-      return ofArrays ? *ofArrays : *ofGraphs;
-    return Placement::named(nb::str(isForGpu ? "cuda" : "cpu"),
-                            isForGpu ? Framework::PyTorch : Framework::NumPy);
-  }
-
-private:
-  void add(std::optional<Placement> &chosen, const Placement &found) const {
-    if (found.isGpu() != isForGpu)
-      return;
-    if (!chosen)
-      chosen = found;
-    if (found.framework == Framework::PyTorch)
-      chosen->framework = Framework::PyTorch;
-  }
-
-  bool isForGpu;
-  std::optional<Placement> ofArrays, ofGraphs;
-};
 
 class Arguments {
 public:
@@ -97,25 +67,15 @@ void requireNumPyResults(const ew_function_info &function) {
                                      " is bfloat16, which NumPy lacks; pass PyTorch tensors");
 }
 
-Placement bindIds(Input &input, nb::handle ids, const char *name) {
-  try {
-    if (std::optional<Placement> found = input.bindArray(ids))
-      return *found;
-    failWithNonArray(ids);
-  } catch (const Error &error) {
-    throw Error(error.code(), std::string(name) + ": " + error.what());
-  }
-}
-
 } // namespace
 
 PythonGraph makeGraph(nb::handle sources, nb::handle destinations, int64_t numSources,
                       std::optional<int64_t> numDestinations) {
   Input sourceIds, destinationIds;
-  Placement first = bindIds(sourceIds, sources, "sources");
+  Placement first = sourceIds.requireArray(sources, "sources");
   Vote vote(first.isGpu());
   vote.addArray(first);
-  vote.addArray(bindIds(destinationIds, destinations, "destinations"));
+  vote.addArray(destinationIds.requireArray(destinations, "destinations"));
   Placement placement = vote.outcome();
   sourceIds.prepareFor(placement);
   destinationIds.prepareFor(placement);
@@ -143,27 +103,17 @@ nb::object call(const ew_function_info &function, const nb::args &values) {
   const Placement &placement = arguments.placement();
   if (placement.framework == Framework::NumPy)
     requireNumPyResults(function);
-  std::optional<PyTorchResults> tensors;
-  if (placement.isPyTorchGpu())
-    tensors.emplace(placement.device.device_id, function.num_results);
+  Results made(placement);
   std::vector<Tensor> results;
-  runInContext(placement, [&](Context &context) {
-    if (tensors)
-      tensors->serve(context);
-    results = context.call(function, arguments.get());
-  });
+  made.produce([&](Context &context) { results = context.call(function, arguments.get()); });
 
-  auto convert = [&](Tensor &result) {
-    return tensors ? PyTorchResults::tensorOf(std::move(result))
-                   : toPython(std::move(result), placement.framework);
-  };
   if (results.empty())
     return nb::none();
   if (results.size() == 1)
-    return convert(results.front());
+    return made.toObject(std::move(results.front()));
   nb::list converted;
   for (Tensor &result : results)
-    converted.append(convert(result));
+    converted.append(made.toObject(std::move(result)));
   return nb::tuple(converted);
 }
 

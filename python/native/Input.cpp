@@ -98,6 +98,16 @@ std::optional<Placement> Input::bindArray(nb::handle value) {
   return Placement{cudaDevice(index), Framework::DLPack};
 }
 
+Placement Input::requireArray(nb::handle value, const char *name) {
+  try {
+    if (std::optional<Placement> found = bindArray(value))
+      return *found;
+    failWithNonArray(value);
+  } catch (const Error &error) {
+    throw Error(error.code(), std::string(name) + ": " + error.what());
+  }
+}
+
 void Input::prepareFor(const Placement &placement) {
   if (!unprepared.is_valid())
     return;

@@ -21,6 +21,8 @@ public:
   /// Returns nothing, and binds nothing, unless the value is a NumPy array, a PyTorch tensor or
   /// another library's array on a GPU. The last has no `tensor` until `prepareFor`.
   std::optional<Placement> bindArray(nb::handle value);
+  /// The same, but anything else is an error, and errors start with `name`.
+  Placement requireArray(nb::handle value, const char *name);
   /// Has another library order its work on the array before that of the placement's stream.
   void prepareFor(const Placement &placement);
   void bindScalar(nb::handle value, DLDataType dtype);

@@ -5,6 +5,7 @@
 #include "Frameworks.h"
 
 #include <functional>
+#include <optional>
 
 namespace edgewise::python {
 
@@ -22,6 +23,36 @@ struct Placement {
   std::string deviceName() const;
   /// PyTorch's current stream, or null for the default one.
   void *stream() const;
+};
+
+/// Chooses where work runs from the places of its inputs. The runtime refuses those that differ.
+class Vote {
+public:
+  /// Scalars on the CPU have no say in work on a GPU.
+  explicit Vote(bool isForGpu) : isForGpu(isForGpu) {}
+
+  void addArray(const Placement &found) { add(ofArrays, found); }
+  void addGraph(const Placement &found) { add(ofGraphs, found); }
+
+  Placement outcome() const {
+    if (ofArrays || ofGraphs)
+      return ofArrays ? *ofArrays : *ofGraphs;
+    return Placement::named(nb::str(isForGpu ? "cuda" : "cpu"),
+                            isForGpu ? Framework::PyTorch : Framework::NumPy);
+  }
+
+private:
+  void add(std::optional<Placement> &chosen, const Placement &found) const {
+    if (found.isGpu() != isForGpu)
+      return;
+    if (!chosen)
+      chosen = found;
+    if (found.framework == Framework::PyTorch)
+      chosen->framework = Framework::PyTorch;
+  }
+
+  bool isForGpu;
+  std::optional<Placement> ofArrays, ofGraphs;
 };
 
 /// The newest architecture that the compiler knows and the GPU can run.

@@ -10,20 +10,14 @@ using namespace nanobind::literals;
 namespace edgewise::python {
 namespace {
 
-const char *dtypeName(DLDataType dtype) {
-  switch (dtype.code) {
-  case kDLBool:
+std::string dtypeName(DLDataType dtype) {
+  if (dtype.code == kDLBool)
     return "bool";
-  case kDLBfloat:
-    return "bfloat16";
-  case kDLFloat:
-    return dtype.bits == 16 ? "float16" : dtype.bits == 32 ? "float32" : "float64";
-  default:
-    return dtype.bits == 8    ? "int8"
-           : dtype.bits == 16 ? "int16"
-           : dtype.bits == 32 ? "int32"
-                              : "int64";
-  }
+  const char *kind = dtype.code == kDLBfloat  ? "bfloat"
+                     : dtype.code == kDLFloat ? "float"
+                     : dtype.code == kDLUInt  ? "uint"
+                                              : "int";
+  return kind + std::to_string(dtype.bits);
 }
 
 nb::object emptyTensor(int32_t device, DLDataType dtype, std::span<const int64_t> shape) {
@@ -31,7 +25,8 @@ nb::object emptyTensor(int32_t device, DLDataType dtype, std::span<const int64_t
   nb::list lengths;
   for (int64_t length : shape)
     lengths.append(length);
-  return torch.empty(lengths, "dtype"_a = torch.module.attr(dtypeName(dtype)), "device"_a = device);
+  return torch.empty(lengths, "dtype"_a = torch.module.attr(dtypeName(dtype).c_str()),
+                     "device"_a = device);
 }
 
 /// The tensors whose memory the runtime holds, by address.
@@ -102,6 +97,7 @@ ew_status PyTorchResults::allocate(void *user, DLDataType dtype, int32_t rank, c
     result.tensor = emptyTensor(self.device, dtype, {shape, size_t(rank)});
     result.view.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
     result.view.manager_ctx = result.tensor.ptr();
+    result.view.deleter = [](DLManagedTensorVersioned *) {};
     if (PyTorch::getIfImported()->exchange->dltensor_from_py_object_no_sync(
             result.tensor.ptr(), &result.view.dl_tensor) != 0)
       throw nb::python_error();

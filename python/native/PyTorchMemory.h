@@ -5,6 +5,8 @@
 
 #include "Frameworks.h"
 
+#include <list>
+
 namespace edgewise::python {
 
 /// For the workspace and graphs: PyTorch's allocator, or for another framework the driver's.
@@ -15,7 +17,7 @@ void setDeviceAllocator(Context &context, Framework framework);
 /// Making and destroying this needs the GIL.
 class PyTorchResults {
 public:
-  PyTorchResults(int32_t device, size_t count) : device(device) { made.reserve(count); }
+  explicit PyTorchResults(int32_t device) : device(device) {}
 
   void serve(Context &context) { ew_context_set_allocator(context.get(), allocate, this); }
   /// The PyTorch tensor behind a result of the call.
@@ -30,8 +32,8 @@ private:
     DLManagedTensorVersioned view;
   };
   int32_t device;
-  /// Never grows beyond what is reserved, since the runtime points into it.
-  std::vector<Result> made;
+  /// The runtime points into it, so its elements must not move.
+  std::list<Result> made;
 };
 
 } // namespace edgewise::python
