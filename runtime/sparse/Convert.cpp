@@ -114,7 +114,8 @@ std::unique_ptr<SparseResult> convertSparse(Processor &processor, const Allocate
 }
 
 bool checkSparse(Processor &processor, const ew_sparse &tensor) {
-  return isCoalesced(processor, readPattern(processor, tensor));
+  return isCoalesced(
+      processor, readPattern(processor, tensor, tensor.values ? Needs::Values : Needs::Pattern));
 }
 
 } // namespace edgewise::runtime

@@ -25,7 +25,7 @@ struct SparseResult : ew_sparse_result {
   std::vector<DLTensor> indexVectors;
 };
 
-/// Returns whether the tensor is coalesced.
+/// Returns whether the tensor is coalesced. Without values, it checks the pattern alone.
 bool checkSparse(Processor &processor, const ew_sparse &tensor);
 std::vector<int64_t> inferShape(Processor &processor, const ew_sparse &tensor);
 std::unique_ptr<SparseResult> convertSparse(Processor &processor, const AllocateTensor &allocate,
