@@ -21,15 +21,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     temporary = f".edgewise-{secrets.token_hex(8)}.tmp"
     folder = os.open(target.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        descriptor, has_name = _create(folder, temporary, 0o600 if old else 0o666)
+        descriptor, has_name = _create(target.with_name(temporary), 0o600 if old else 0o666)
         with open(descriptor, "wb") as file:
             yield file
             file.flush()
             if old:
-                with contextlib.suppress(PermissionError):
+                with contextlib.suppress(OSError):  # Not every user and file system may do this.
+                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
                     os.fchown(descriptor, -1, old.st_gid)
                     os.fchown(descriptor, old.st_uid, -1)
-                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
             os.fsync(descriptor)
             if not has_name:
                 os.link(f"/proc/self/fd/{descriptor}", temporary, dst_dir_fd=folder)
@@ -54,9 +54,9 @@ def _replaceable(target: Path) -> os.stat_result | None:
     return old
 
 
-def _create(folder: int, name: str, mode: int) -> tuple[int, bool]:
-    """A file without a name, which vanishes if the process is killed, or else one of ``name``."""
+def _create(path: Path, mode: int) -> tuple[int, bool]:
+    """A file without a name, which vanishes if the process is killed, or else ``path``."""
     try:
-        return os.open(".", os.O_TMPFILE | os.O_WRONLY, mode, dir_fd=folder), False
+        return os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, mode), False
     except OSError:  # Some file systems, such as NFS, have no such files.
-        return os.open(name, os.O_CREAT | os.O_EXCL | os.O_WRONLY, mode, dir_fd=folder), True
+        return os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, mode), True

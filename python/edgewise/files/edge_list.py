@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -90,6 +91,7 @@ class _EdgeList:
         else:
             self._check_first_row_of_names(ids, names)
             self._check_comments_are_no_edges()
+            self._notes += _lookalikes(names)
         fields = self._fields(ends, has_names=names is not None)
         count, originals = int(ids.max()) + 1, None
         if names is not None:
@@ -208,6 +210,16 @@ class _EdgeList:
             raise DGLError(f"{self._table.line(0)} has three names; {COLUMNS_HINT}")
         label = repr(name) if self._layout.header else column
         self._notes.append(f"column {label} is left out, since {fault}")
+
+
+def _lookalikes(names: list[str]) -> list[str]:
+    """A note on the first two names that may be one node, typed in two ways."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, name)) != name:
+            return [f"the names {other!a} and {name!a} look alike, but are different nodes"]
+    return []
 
 
 def _relabelled(ids: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from edgewise.errors import DGLError
@@ -60,10 +61,12 @@ def find_layout(lines: Lines, header: bool | None, as_names: bool) -> Layout:
     layout = (None if as_names else _above_numbers(lines)) or _above_names(lines)
     if layout.header:
         return layout
+    if commented := _commented_header(lines, layout.first):
+        return commented
     if header:
-        line = lines.head[layout.first]
-        return Layout(layout.first + 1, line, _names(lines, line))
-    return _commented_header(lines, layout.first) or layout
+        first = max(layout.first, 1)
+        return Layout(first, lines.head[first - 1], _names(lines, lines.head[first - 1]))
+    return layout
 
 
 def _above_numbers(lines: Lines) -> Layout | None:
@@ -111,7 +114,7 @@ def _above_names(lines: Lines) -> Layout:
 def _commented_header(lines: Lines, first: int) -> Layout | None:
     """SNAP and ``numpy.savetxt`` write the header as the last comment above the edges."""
     edge = lines.head[first]
-    for line in list(lines.comments(before=edge.number))[-1:]:
+    for line in list(takewhile(lambda line: line.number < edge.number, lines.comments()))[-1:]:
         names = _names(lines, line._replace(text=line.text.lstrip()[1:].lstrip("#% \t")))
         if names_both_ends(names) and len(names) == len(lines.filled_cells(edge)):
             return Layout(first, line, names)

@@ -62,6 +62,8 @@ def read_graph(
     Raises DGLError, with the line, for a file that is malformed or ambiguous, and for one that
     claims more than ``max_nodes`` nodes: by default 50 million, and 100 more for each entry.
     """
+    if header is None and isinstance(columns, Sequence) and str in map(type, columns):
+        header = True
     options = edge_list.Options(relabel, names, header, columns, sep, comments, skip_lines)
     max_nodes = None if max_nodes is None else as_count(max_nodes, "max_nodes")
     try:

@@ -39,30 +39,29 @@ class Lines:
         self.text = "\n" + text
         self._skip_lines = skip_lines
         mark = f"(?!{_SPREADSHEET_ERROR})[{re.escape(comments)}]" if comments else "(?!)"
-        self._comment = re.compile(rf"[ \t]*+{mark}.*")
+        self._comment = rf"[ \t]*+{mark}.*"
         blank = f'[ "{re.escape(_SEPARATORS + (sep or ""))}]*+'
-        self.ignored = re.compile(f"(?:{self._comment.pattern}|{blank})")
+        self.ignored = f"(?:{self._comment}|{blank})"
         self.head = list(islice(self.filled(), _HEAD_LINES))
         votes = Counter(_separator(line.text) for line in reversed(self.head))
         del votes[""]
         self.sep = sep or max(votes, key=votes.__getitem__, default=SPACES)
 
-    def _all(self) -> Iterator[Line]:
-        matches = enumerate(re.finditer(r"\n(.*)", self.text), 1)
-        return (Line(n, match[1]) for n, match in islice(matches, self._skip_lines, None))
+    def _matching(self, pattern: str, start: int = 1) -> Iterator[Line]:
+        number = position = 0
+        for match in re.finditer(rf"\n({pattern})", self.text):
+            number += self.text.count("\n", position, match.start(1))
+            position = match.start(1)
+            if number >= start and number > self._skip_lines:
+                yield Line(number, match[1])
 
     def filled(self, start: int = 1) -> Iterator[Line]:
         """The lines from the number ``start`` on that are neither blank nor comments."""
-        lines = (line for line in self._all() if line.number >= start)
-        return (line for line in lines if not self.ignored.fullmatch(line.text))
+        return self._matching(rf"(?!{self.ignored}\n).+", start)
 
-    def comments(self, before: int | None = None) -> Iterator[Line]:
-        """The comments, or those above a line."""
-        for line in self._all():
-            if line.number == before:
-                return
-            if self._comment.match(line.text):
-                yield line
+    def comments(self) -> Iterator[Line]:
+        """The comment lines."""
+        return self._matching(self._comment)
 
     def cells(self, line: Line, sep: str | None = None) -> list[str]:
         """A line's cells, as pandas splits them."""
@@ -89,6 +88,12 @@ def _separator(line: str) -> str:
     return SPACES if sep and _SPACED_NUMBERS.fullmatch(unquoted) else sep
 
 
+def _fills(frame: Any, width: int) -> bool:
+    """Whether every row ends with that many cells."""
+    is_empty = frame.iloc[:, width - 1 :].eq("").to_numpy()
+    return bool(is_empty.size and not is_empty[:, 0].any() and is_empty[:, 1:].all())
+
+
 class Table:
     """The lines from ``first`` on, which must each have ``width`` cells, as ``model`` has."""
 
@@ -97,14 +102,14 @@ class Table:
 
         self._lines, self._first, self._model, self.width = lines, first, model, width
         body = "\n" + lines.text.split("\n", first.number)[-1]
-        self._body = re.sub(rf"\n{lines.ignored.pattern}(?=\n)", "", body)[1:].encode()
+        self._body = re.sub(rf"\n{lines.ignored}(?=\n)", "", body)[1:].encode()
         try:
             frame = self._parse()
         except pandas.errors.ParserError:
             frame = None
         # pandas fills up a short line, and lets a quote run on into the next one.
         num_lines = self._body.count(b"\n")
-        if frame is None or frame.shape != (num_lines, width) or frame[width - 1].eq("").any():
+        if frame is None or len(frame) != num_lines or not _fills(frame, width):
             self._check_lines()
             try:
                 frame = self._parse(usecols=range(width))

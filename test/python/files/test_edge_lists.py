@@ -139,6 +139,22 @@ def test_options_settle_what_a_file_leaves_open(read):
     assert edges_of(read(table("{u}\t{v}").encode("utf-16"), encoding="utf-16")) == EDGES
 
 
+@pytest.mark.parametrize("header", ["a b", "Title\na b", "# src dst", "src dst", "a\tb", "0 1"])
+def test_a_header_that_is_announced_costs_no_edge(read, header):
+    assert edges_of(read(table("{u} {v}", header), header=True)) == EDGES
+
+
+def test_columns_by_name_announce_a_header(read):
+    assert edges_of(read(table("{v} {u}", "b a"), columns=("a", "b"))) == EDGES
+    assert read("b,a\nx,y\n", columns=("a", "b")).node_names == ["x", "y"]
+
+
+@pytest.mark.parametrize("other", ["zoë b", "Zoe\u0308 B", "Zoë\xa0B", "Zoë B.", "Ｚoë B"])
+def test_names_that_look_alike_get_a_warning(read, other):
+    with pytest.warns(DGLWarning, match="look alike, but are different nodes"):
+        assert read(f"from,to\nZoë B,{other}\n").num_nodes() == 2
+
+
 def test_a_header_alone_is_a_graph_without_nodes(read):
     assert read("source,target\n").num_nodes() == 0
 
