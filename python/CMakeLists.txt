@@ -11,7 +11,8 @@ nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE 
   native/Module.cpp
   native/Placement.cpp
   native/PyTorchMemory.cpp
-  native/Scalar.cpp)
+  native/Scalar.cpp
+  native/Sparse.cpp)
 target_link_libraries(_native PRIVATE edgewise_compiler edgewise_runtime)
 if(SKBUILD)
   include(${PROJECT_SOURCE_DIR}/cmake/wheel/Extension.cmake)

@@ -1,6 +1,7 @@
 // The extension `edgewise._native`, which is public as `edgewise.ir`.
 #include "Call.h"
 #include "DeviceArray.h"
+#include "Sparse.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -225,6 +226,7 @@ NB_MODULE(_native, scope) {
   defineDeviceArray(scope);
   defineFunction(scope);
   defineModule(scope);
+  defineSparse(scope);
   scope.def("compile", compile, "text"_a, nb::kw_only(), "lowering"_a = "fused",
             "cpu"_a = nb::none(), "name"_a = nb::none(), "gradients"_a = nb::tuple(),
             "split"_a = true, "cache"_a = nb::none(), "gpu"_a = nb::none(),

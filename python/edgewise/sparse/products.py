@@ -5,9 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.sparse.conversion import convert, coordinates, distinct, elementwise, masked
-from edgewise.sparse.inputs import of_one_dtype
+from edgewise.sparse.inputs import FLOAT_TYPES, of_one_dtype
 from edgewise.sparse.kernels import EntryGraph, flat_index, matrix_graph
 from edgewise.sparse.pattern import DENSE, Entries, Pattern
 from edgewise.sparse.rows import Lookup
@@ -59,8 +58,8 @@ def _operands(x: Entries, y: Entries) -> tuple[Entries, Entries]:
     x, y = _autocast(x), _autocast(y)
     if x.values.dtype != y.values.dtype:
         raise TypeError(f"a product needs one dtype, got {x.values.dtype} and {y.values.dtype}")
-    if x.values.dtype not in ELEMENT_TYPES or x.values.dtype == torch.bool:
-        raise TypeError(f"a product needs floats or signed integers, got {x.values.dtype}")
+    if x.values.dtype not in FLOAT_TYPES:
+        raise TypeError(f"a product needs a floating-point dtype, got {x.values.dtype}")
     if x.values.device != y.values.device:
         raise ValueError(f"a product needs one device, got {x.values.device} and {y.values.device}")
     if not x.shape or not y.shape or x.shape[-1] != y.shape[-2:][0]:
@@ -119,7 +118,7 @@ def _times_sparse(x: Entries, y: Entries) -> Entries:
     left, right = lookup.matches(flat_index(of_x, x.shape, without=-2)[0])
     vectors = of_one_dtype(*[vector[left] for vector in of_x[:-1]], of_y[-1][right])
     dtype = x.values.dtype
-    wide = torch.promote_types(dtype, torch.float32) if dtype.is_floating_point else dtype
+    wide = torch.promote_types(dtype, torch.float32)
     terms = EntryGraph(right, left, y.pattern.nnz, x.pattern.nnz).sampled_product(
         x.values.to(wide)[:, None], y.values.to(wide)[:, None]
     )
