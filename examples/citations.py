@@ -6,9 +6,9 @@ import edgewise as dgl
 
 
 def load() -> tuple[str, dgl.DGLGraph]:
-    """A name to print, and a graph with Cora's node fields."""
+    """A name to print, and a graph with Cora's node fields. Its features are a CSR matrix."""
     try:
-        return "Cora", dgl.data.CoraGraphDataset(verbose=False)[0]
+        return "Cora", dgl.data.CoraGraphDataset(verbose=False, sparse_features=True)[0]
     except dgl.DGLError as error:
         print(f"Cora is not available: {error}")
         return "a generated graph (not Cora)", generate()
@@ -29,7 +29,7 @@ def generate(per_class: int = 400, classes: int = 7, words: int = 200) -> dgl.DG
 
     g = dgl.to_bidirected(dgl.graph((ids.repeat_interleave(2), picks(2, per_class, 0.8).flatten())))
     bags = torch.zeros(len(ids), words * classes).scatter_(1, picks(18, words, 0.4), 1)
-    g.ndata["feat"] = bags / bags.sum(1, keepdim=True)
+    g.ndata["feat"] = dgl.sparse.to_sparse_csr(bags / bags.sum(1, keepdim=True))
     g.ndata["label"] = labels
     g.ndata["train_mask"] = ids < 20 * classes
     g.ndata["val_mask"] = (ids >= 20 * classes) & (ids < 20 * classes + 500)

@@ -5,7 +5,6 @@ import copy
 import math
 import statistics
 import time
-import warnings
 from collections.abc import Sequence
 
 import torch
@@ -64,7 +63,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--epochs", type=positive, help="most epochs a run (default: the papers')")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
     options = parser.parse_args(arguments)
-    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
     name, g = citations.load()
     print(f"Training on {name}: {g.num_nodes():,} nodes, {g.num_edges():,} edges")
@@ -72,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         g = dgl.add_self_loop(dgl.remove_self_loop(g)).to(options.device)
     except dgl.DGLError as error:
         parser.error(str(error))
-    features, classes = g.ndata["feat"].to_sparse_csr(), int(g.ndata["label"].max()) + 1
+    features, classes = g.ndata["feat"], int(g.ndata["label"].max()) + 1
 
     for kind in GCN, GAT:
         start, percents = time.perf_counter(), []

@@ -1,4 +1,4 @@
-"""Two-layer GCN and GAT models, with their papers' settings for Cora."""
+"""Two-layer GCN and GAT models, with their papers' settings for Cora. Features may be sparse."""
 
 from typing import Any
 
@@ -8,13 +8,6 @@ from torch.nn import functional as F
 
 import edgewise as dgl
 from edgewise.nn import GATConv, GraphConv
-
-
-def sparse_dropout(features: Tensor, p: float, training: bool) -> Tensor:
-    """Dropout on the stored entries of a CSR matrix: a zero stays zero, dropped or not."""
-    values = F.dropout(features.values(), p, training)
-    pattern = features.crow_indices(), features.col_indices()
-    return torch.sparse_csr_tensor(*pattern, values, features.shape, check_invariants=False)
 
 
 class GCN(nn.Module):
@@ -28,7 +21,7 @@ class GCN(nn.Module):
         self.conv2 = GraphConv(16, classes)
 
     def forward(self, g: dgl.DGLGraph, features: Tensor) -> Tensor:
-        h = self.conv1(g, sparse_dropout(features, 0.5, self.training))
+        h = self.conv1(g, F.dropout(features, 0.5, self.training))
         logits: Tensor = self.conv2(g, F.dropout(h, 0.5, self.training))
         return logits
 
@@ -44,11 +37,13 @@ class GAT(nn.Module):
 
     def __init__(self, in_feats: int, classes: int) -> None:
         super().__init__()
-        self.conv1 = GATConv(in_feats, 8, num_heads=8, attn_drop=0.6, activation=F.elu)
+        self.conv1 = GATConv(
+            in_feats, 8, num_heads=8, feat_drop=0.6, attn_drop=0.6, activation=F.elu
+        )
         self.conv2 = GATConv(8 * 8, classes, num_heads=1, feat_drop=0.6, attn_drop=0.6)
 
     def forward(self, g: dgl.DGLGraph, features: Tensor) -> Tensor:
-        h = self.conv1(g, sparse_dropout(features, 0.6, self.training))
+        h = self.conv1(g, features)
         heads: Tensor = self.conv2(g, h.flatten(1))
         return heads.mean(1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise import rows
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
 from edgewise.graphs.core import Part
@@ -85,7 +86,7 @@ def _joined_fields(graphs: Sequence[DGLGraph], part: Part, names: Names) -> Fiel
 def unbatch(g: DGLGraph, node_split: Ids = None, edge_split: Ids = None) -> list[DGLGraph]:
     """The graphs of a batch, or those with the given node and edge counts.
 
-    Their fields are views of the batch's. An edge that leaves its own graph is an error.
+    Their dense fields are views of the batch's. An edge that leaves its own graph is an error.
     """
     g = g.local_var()
     if node_split is not None:
@@ -103,8 +104,8 @@ def unbatch(g: DGLGraph, node_split: Ids = None, edge_split: Ids = None) -> list
     ]
     for part in g._distinct_parts():
         for name, value in g._fields[part].items():
-            for graph, rows in zip(graphs, value.split_with_sizes(sizes[part]), strict=True):
-                graph._fields[part][name] = rows
+            for graph, own in zip(graphs, rows.split(value, sizes[part]), strict=True):
+                graph._fields[part][name] = own
     return graphs
 
 

@@ -18,10 +18,11 @@ from edgewise.graphs.dglgraph import DGLGraph, graph_of
 from edgewise.graphs.ids import as_vector
 from edgewise.graphs.sources import (
     EdgeList,
+    is_matrix,
     is_networkx_graph,
-    is_scipy_matrix,
     networkx_edges,
     order_of_ids,
+    stored_entries,
 )
 from edgewise.missing import lacks
 
@@ -43,7 +44,7 @@ def graph(
     neighbours, edge ids))`` and the same for "csc", where no edge ids mean consecutive ones.
     ``num_nodes`` defaults to the largest id plus one. The two hints on sorting have no effect.
     """
-    if is_scipy_matrix(data) or is_networkx_graph(data):
+    if is_matrix(data) or is_networkx_graph(data):
         raise DGLError(f"pass a {type(data).__name__} to from_scipy or from_networkx, not to graph")
     return graph_of(EdgeList(data, device).homogeneous(num_nodes, idtype))
 
@@ -115,10 +116,11 @@ def from_scipy(
 ) -> DGLGraph:
     """An edge from row to column for each stored entry of a square matrix, in ``tocoo()``'s order.
 
-    The edge field ``eweight_name`` gets the entries' values.
+    The edge field ``eweight_name`` gets a copy of the entries' values. The matrix may also be a
+    sparse tensor of Edgewise or PyTorch, whose entries keep their order and their gradients.
     """
-    if is_scipy_matrix(sp_mat) and sp_mat.shape[0] != sp_mat.shape[-1]:
-        raise DGLError(f"from_scipy needs a square matrix, got shape {sp_mat.shape}")
+    if is_matrix(sp_mat) and len(set(sp_mat.shape[:2])) > 1:
+        raise DGLError(f"from_scipy needs a square matrix, got shape {tuple(sp_mat.shape)}")
     return bipartite_from_scipy(sp_mat, *PLAIN_RELATION, eweight_name, idtype, device)
 
 
@@ -132,12 +134,18 @@ def bipartite_from_scipy(
     device: Device = None,
 ) -> DGLGraph:
     """``from_scipy``, with rows of the node type ``utype`` and columns of ``vtype``."""
-    if not is_scipy_matrix(sp_mat) or sp_mat.ndim != 2:
-        raise DGLError(f"expected a SciPy sparse matrix, got {type(sp_mat).__name__}")
-    entries = sp_mat.tocoo()
-    result = heterograph({(utype, etype, vtype): entries}, None, idtype, device)
+    if not is_matrix(sp_mat):
+        raise DGLError(
+            f"expected a SciPy sparse matrix or a sparse tensor, got {type(sp_mat).__name__}"
+        )
+    src, dst, values = stored_entries(sp_mat)
+    counts = {vtype: sp_mat.shape[1], utype: sp_mat.shape[0]}
+    if utype == vtype:
+        counts[utype] = max(sp_mat.shape[:2])
+    result = heterograph({(utype, etype, vtype): (src, dst)}, counts, idtype, device)
     if eweight_name is not None:
-        result.edata[eweight_name] = torch.tensor(entries.data, device=result.device)
+        copied = values.clone() if isinstance(values, Tensor) else torch.tensor(values)
+        result.edata[eweight_name] = copied.to(result.device)
     return result
 
 

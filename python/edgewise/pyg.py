@@ -8,6 +8,8 @@ from torch import Tensor
 from edgewise.convert import graph
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
+from edgewise.rows import is_sparse
+from edgewise.sparse import SparseTensor
 from edgewise.transforms.functional import require_homogeneous
 
 
@@ -34,7 +36,9 @@ def from_pyg(data: Any, idtype: torch.dtype | None = None) -> DGLGraph:
             continue
         if data.is_node_attr(name) or data.is_edge_attr(name):
             fields = result.ndata if data.is_node_attr(name) else result.edata
-            fields[name] = value.movedim(data.__cat_dim__(name, value), 0)
+            fields[name] = (
+                value if is_sparse(value) else value.movedim(data.__cat_dim__(name, value), 0)
+            )
     return result
 
 
@@ -60,5 +64,5 @@ def to_pyg(g: DGLGraph) -> Any:
     for name, value in [*g.ndata.items(), *g.edata.items()]:
         if name in attributes:
             raise DGLError(f"a PyG Data would have two attributes named {name!r}; rename the field")
-        attributes[name] = value
+        attributes[name] = value.to_torch() if isinstance(value, SparseTensor) else value
     return Data.from_dict(attributes)

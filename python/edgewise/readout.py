@@ -12,6 +12,7 @@ from edgewise.graphs.core import EdgeType, GraphCore, Part
 from edgewise.graphs.fields import check_rows
 from edgewise.graphs.ids import as_count
 from edgewise.ops import kernels
+from edgewise.rows import is_sparse
 
 
 def readout_nodes(
@@ -138,22 +139,23 @@ def _edge_part(graph: GraphCore, etype: EdgeType) -> Part:
 
 
 def _reduce(graph: GraphCore, part: Part, feat: str, weight: str | None, op: str) -> Tensor:
-    fields, structure = graph._fields[part], graph._segments(part).structure
+    value, structure = graph._dense_field(part, feat), graph._segments(part).structure
     if weight is None:
-        return kernels.reduce_edges(structure, op, fields[feat])
-    dtype = torch.promote_types(fields[feat].dtype, fields[weight].dtype)
-    operands = [("e", fields[name].to(dtype)) for name in (feat, weight)]
+        return kernels.reduce_edges(structure, op, value)
+    weights = graph._dense_field(part, weight)
+    dtype = torch.promote_types(value.dtype, weights.dtype)
+    operands = [("e", value.to(dtype)), ("e", weights.to(dtype))]
     return kernels.reduce_messages(structure, "mul", op, operands)
 
 
 def _softmax(graph: GraphCore, part: Part, feat: str) -> Tensor:
-    return kernels.softmax(graph._segments(part).structure, graph._fields[part][feat], "dst")
+    return kernels.softmax(graph._segments(part).structure, graph._dense_field(part, feat), "dst")
 
 
 def _broadcast(graph: GraphCore, part: Part, rows: Tensor) -> Tensor:
     segments = graph._segments(part)
     if len(segments.lengths) == 1 and isinstance(rows, Tensor) and rows.shape[:1] != (1,):
-        rows = rows[None]
+        rows = rows if is_sparse(rows) else rows[None]
     check_rows(rows, len(segments.lengths), "graph_feat", graph.device)
     return segments.spread(rows)
 
@@ -161,7 +163,7 @@ def _broadcast(graph: GraphCore, part: Part, rows: Tensor) -> Tensor:
 def _topk(
     graph: GraphCore, part: Part, feat: str, k: int, descending: bool, sortby: int | None
 ) -> tuple[Tensor, Tensor]:
-    value, segments, k = graph._fields[part][feat], graph._segments(part), as_count(k, "k")
+    value, segments, k = graph._dense_field(part, feat), graph._segments(part), as_count(k, "k")
     if value.dim() > 2:
         raise DGLError(f"field {feat!r} must have rank 1 or 2, got shape {tuple(value.shape)}")
     value = value if value.dim() == 2 else value[:, None]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from edgewise import rows
 from edgewise.errors import DGLError
 from edgewise.graphs.core import GraphCore
 
@@ -15,7 +16,7 @@ def expand_as_pair(input_: Any, g: GraphCore | None = None) -> tuple[Any, Any]:
     if isinstance(input_, tuple):
         return input_
     if g is not None and g.is_block:
-        return input_, input_[: g.num_dst_nodes()]
+        return input_, rows.first(input_, g.num_dst_nodes())
     return input_, input_
 
 

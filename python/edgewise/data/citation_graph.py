@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from edgewise import sparse
 from edgewise.data import planetoid
 from edgewise.data.dgl_dataset import DGLDataset, Folder, Transform
 from edgewise.errors import DGLError
@@ -27,7 +28,8 @@ class CitationGraphDataset(DGLDataset):
 
     Each row of "feat" adds up to 1, or is 0. The graph has both directions of every citation or,
     without ``reverse_edge``, only the one from the lower id. ``reorder`` renumbers the nodes by
-    reverse Cuthill-McKee. ``transform`` is applied on each access.
+    reverse Cuthill-McKee. ``transform`` is applied on each access. With ``sparse_features``, "feat"
+    is a CSR ``SparseTensor``.
 
     The data comes from ``NAME.npz`` in ``raw_dir`` or in the folder ``EDGEWISE_DATA``, or else
     through PyG's ``Planetoid``, which downloads it into ``raw_dir``.
@@ -42,11 +44,14 @@ class CitationGraphDataset(DGLDataset):
         reverse_edge: bool = True,
         transform: Transform = None,
         reorder: bool = False,
+        *,
+        sparse_features: bool = False,
     ) -> None:
         if name.lower() not in _PYG_NAMES:
             raise DGLError(f"the name must be one of {list(_PYG_NAMES)}, got {name!r}")
         self.reverse_edge = reverse_edge
         self._reorder = reorder
+        self._sparse_features = sparse_features
         self._force_reload = force_reload
         super().__init__(name.lower(), raw_dir=raw_dir, verbose=verbose, transform=transform)
 
@@ -62,6 +67,8 @@ class CitationGraphDataset(DGLDataset):
 
             order = reverse_cuthill_mckee(graph.adj_external(scipy_fmt="csr"))
             graph = graph.subgraph(order, store_ids=False)
+        if self._sparse_features:
+            graph.ndata["feat"] = sparse.to_sparse_csr(graph.ndata["feat"])
         self._graph = graph
         self.num_classes = self.num_labels = int(graph.ndata["label"].max()) + 1
         if self.verbose:
@@ -109,10 +116,11 @@ class _NamedCitationGraph(CitationGraphDataset):
         reverse_edge: bool = True,
         transform: Transform = None,
         reorder: bool = False,
+        *,
+        sparse_features: bool = False,
     ) -> None:
-        super().__init__(
-            self._NAME, raw_dir, force_reload, verbose, reverse_edge, transform, reorder
-        )
+        options = raw_dir, force_reload, verbose, reverse_edge, transform, reorder
+        super().__init__(self._NAME, *options, sparse_features=sparse_features)
 
 
 class CoraGraphDataset(_NamedCitationGraph):

@@ -18,6 +18,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import as_count, as_ids, as_vector, id_limit
 from edgewise.graphs.sources import EdgeList
 from edgewise.pyg import from_pyg
+from edgewise.sparse import sparse_coo_tensor
 
 SPLITS = ("train", "val", "test")
 _UNREADABLE = (
@@ -62,8 +63,8 @@ def _graph_of_arrays(arrays: Mapping[str, Any]) -> DGLGraph:
         raise DGLError(f"the feat arrays do not make a CSR matrix of {count} rows")
     if not values.isfinite().all():
         raise DGLError(f"feat_data must be finite, got {float(values[~values.isfinite()][0])}")
-    positions = entries.src, as_ids(entries.dst, width, "feat_indices", CPU)
-    result.ndata["feat"] = torch.zeros(rows, width).index_put_(positions, values, accumulate=True)
+    positions = torch.stack([entries.src, as_ids(entries.dst, width, "feat_indices", CPU)])
+    result.ndata["feat"] = sparse_coo_tensor(positions, values, (rows, width)).to_dense()
     result.ndata["label"] = as_vector(arrays["labels"], "labels").long()
     id_limit(result.ndata["label"], "labels")
     for split in SPLITS:

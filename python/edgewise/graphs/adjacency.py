@@ -1,18 +1,34 @@
 """Look-ups of edges by one end or by both. Each index is built once for a structure."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from edgewise import _native
 from edgewise.errors import DGLError
 from edgewise.structure import End, Structure
+
+_LARGEST_KEY = torch.iinfo(torch.int64).max
+
+
+def _sorted_ids(
+    layout: str, shape: tuple[int, int], rows: Tensor, columns: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The arrays of the matrix whose values are the edge ids. Equal entries go by id."""
+    ids = torch.arange(len(rows), dtype=rows.dtype, device=rows.device)
+    entries = "coo", shape, None, (rows, columns), ids
+    return _native.sparse_convert(entries, layout, keep_duplicates=True)[1:]
 
 
 def grouped_by(structure: Structure, end: End) -> tuple[Tensor, Tensor]:
     """Each node's offset, and the edge ids ordered by that end, then by id. Both are shared."""
 
     def group() -> tuple[Tensor, Tensor]:
-        offsets = torch.nn.functional.pad(structure.degrees(end).cumsum(0), (1, 0))
-        return offsets, structure.end(end).argsort(stable=True).to(structure.native_dtype)
+        nodes = structure.end(end)
+        one_column = nodes.new_zeros(()).expand(len(nodes))
+        offsets, _, order = _sorted_ids("csr", (structure.num_nodes(end), 1), nodes, one_column)
+        return offsets.long(), order
 
     return structure.derived(("grouped", end), group)
 
@@ -30,25 +46,48 @@ def incident_edges(structure: Structure, end: End, nodes: Tensor) -> Tensor:
     return order[_spans(offsets[nodes], offsets[nodes + 1])]
 
 
-def pair_keys(structure: Structure, src: Tensor, dst: Tensor) -> Tensor:
-    """One integer for each pair, which orders the pairs by source, then by destination."""
-    if structure.num_src * structure.num_dst > torch.iinfo(torch.int64).max:
-        raise DGLError(
-            f"{structure.num_src} by {structure.num_dst} nodes are too many to index by pair"
-        )
-    return src.long() * structure.num_dst + dst
-
-
 def sorted_pairs(structure: Structure) -> tuple[Tensor, Tensor]:
-    """The edges' ascending pair keys, and their ids; parallel edges go by id. Not kept."""
-    keys, order = pair_keys(structure, structure.end("src"), structure.end("dst")).sort(stable=True)
-    return keys, order.to(structure.native_dtype)
+    """The edges' ends as two rows, and their ids: by source, destination and id. Not kept."""
+    shape = structure.num_src, structure.num_dst
+    return _sorted_ids("coo", shape, structure.end("src"), structure.end("dst"))[1:]
+
+
+def pair_starts(pairs: Tensor) -> Tensor:
+    """For each of the sorted pairs, whether it differs from the one before."""
+    starts = torch.ones(pairs.shape[1], dtype=torch.bool, device=pairs.device)
+    starts[1:] = (pairs[0, 1:] != pairs[0, :-1]) | (pairs[1, 1:] != pairs[1, :-1])
+    return starts
+
+
+def _ranks(distinct: Tensor, nodes: Tensor) -> Tensor:
+    """Numbers in the order of the nodes: odd for those among ``distinct``, and else even."""
+    nodes = nodes.to(distinct.dtype).contiguous()
+    return torch.searchsorted(distinct, nodes) + torch.searchsorted(distinct, nodes, right=True)
+
+
+def _pair_index(structure: Structure) -> tuple[Callable[[Tensor, Tensor], Tensor], Tensor, Tensor]:
+    """What gives a pair an integer, those of all edges in ascending order, and the edges' ids."""
+    pairs, order = sorted_pairs(structure)
+    width = structure.num_dst
+    # Where the nodes are too many, only those that have edges count.
+    known = [] if structure.num_src * width <= _LARGEST_KEY else [end.unique() for end in pairs]
+    if known:
+        width = 2 * len(known[1]) + 1
+        if (2 * len(known[0]) + 1) * width > _LARGEST_KEY:
+            raise DGLError(f"{structure.num_edges} edges are too many to index by pair")
+
+    def key(src: Tensor, dst: Tensor) -> Tensor:
+        if known:
+            src, dst = _ranks(known[0], src), _ranks(known[1], dst)
+        return src.long() * width + dst
+
+    return key, key(pairs[0], pairs[1]), order
 
 
 def edges_between(structure: Structure, src: Tensor, dst: Tensor) -> tuple[Tensor, Tensor]:
     """The ids of all edges of each pair, pair by pair and ascending, and how many each has."""
-    keys, order = structure.derived("pairs", lambda: sorted_pairs(structure))
-    wanted = pair_keys(structure, src, dst)
+    key, keys, order = structure.derived("pairs", lambda: _pair_index(structure))
+    wanted = key(src, dst)
     starts, stops = torch.searchsorted(keys, wanted), torch.searchsorted(keys, wanted, right=True)
     return order[_spans(starts, stops)], stops - starts
 
@@ -62,4 +101,4 @@ def lowest_edges(structure: Structure, src: Tensor, dst: Tensor) -> tuple[Tensor
 
 def has_parallel_edges(structure: Structure) -> bool:
     """Whether two edges have the same source and the same destination."""
-    return structure.derived("parallel", lambda: not sorted_pairs(structure)[0].diff().all())
+    return structure.derived("parallel", lambda: not pair_starts(sorted_pairs(structure)[0]).all())

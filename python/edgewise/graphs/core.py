@@ -8,10 +8,11 @@ from torch import Tensor
 
 from edgewise.devices import CPU, Device, as_device
 from edgewise.errors import DGLError
-from edgewise.graphs.fields import Fields, Scheme, check_fields, put_rows, scheme_of
+from edgewise.graphs.fields import Fields, Scheme, as_fields, put_rows, scheme_of
 from edgewise.graphs.ids import Ids, as_ids
 from edgewise.graphs.segments import Segments
 from edgewise.graphs.views import DataView, LocalScope, NodeView
+from edgewise.rows import is_sparse, refusal
 from edgewise.structure import Structure
 
 Part: TypeAlias = Literal["src", "dst", "edge"]
@@ -98,11 +99,17 @@ class GraphCore:
         dst = dict(fields["dst"]) if self.is_unibipartite else src
         return {"src": src, "dst": dst, "edge": dict(fields["edge"])}
 
-    def _write(self, part: Part, values: Mapping[str, Tensor], ids: Tensor | None = None) -> None:
+    def _write(self, part: Part, values: Mapping[str, Any], ids: Tensor | None = None) -> None:
         """Set whole fields, or their rows ``ids``: all of them or, after an error, none."""
         count, fields = self._count(part), self._fields[part]
-        check_fields(values, count if ids is None else len(ids), _owner(part), self.device)
+        values = as_fields(values, count if ids is None else len(ids), _owner(part), self.device)
         fields.update(values if ids is None else put_rows(fields, count, ids, values))
+
+    def _dense_field(self, part: Part, name: str) -> Tensor:
+        value = self._fields[part][name]
+        if is_sparse(value):
+            raise refusal(f"{_owner(part)} field {name!r}")
+        return value
 
     def _segments(self, part: Part) -> Segments:
         if part in self._batch:

@@ -15,7 +15,7 @@ from edgewise.graphs.editing import Editing
 from edgewise.graphs.ids import Ids, check_idtype
 from edgewise.graphs.matrices import Matrices
 from edgewise.graphs.sending import Sending
-from edgewise.graphs.sources import EdgeList, is_networkx_graph, is_scipy_matrix, networkx_edges
+from edgewise.graphs.sources import EdgeList, is_matrix, is_networkx_graph, networkx_edges
 from edgewise.missing import lacks
 from edgewise.structure import Structure
 from edgewise.transforms import functional
@@ -25,7 +25,7 @@ class DGLGraph(Sending, Editing, Matrices):
     """A directed multigraph with tensors on its nodes and edges. ``edgewise.graph`` makes one.
 
     The constructor is early DGL's. It takes nothing, for an empty graph, or what ``graph`` takes,
-    or a SciPy matrix, or a NetworkX graph. With a matrix, ``readonly=True`` fixes the edges,
+    or a sparse matrix, or a NetworkX graph. With a matrix, ``readonly=True`` fixes the edges,
     makes the rows of ``adjacency_matrix()`` destinations, and lets ``send_and_recv`` skip pairs
     that are not edges. ``multigraph`` has no effect: parallel edges are always allowed.
     """
@@ -41,7 +41,7 @@ class DGLGraph(Sending, Editing, Matrices):
             num_nodes = len(labels)
         edges = EdgeList([] if graph_data is None else graph_data)
         self._assemble(edges.homogeneous(num_nodes, None))
-        self._readonly = bool(readonly) and is_scipy_matrix(graph_data)
+        self._readonly = bool(readonly) and is_matrix(graph_data)
 
     def astype(self, idtype: torch.dtype | None) -> "DGLGraph":
         """The graph with ids of that dtype: itself, or a copy that shares the tensors."""
@@ -76,8 +76,8 @@ class DGLGraph(Sending, Editing, Matrices):
         """A NetworkX ``MultiDiGraph`` with the rows of those fields, and each edge's "id"."""
         import networkx
 
-        node_fields = {name: self.ndata[name].cpu() for name in node_attrs or ()}
-        edge_fields = {name: self.edata[name].cpu() for name in edge_attrs or ()}
+        node_fields = {name: self._dense_field("src", name).cpu() for name in node_attrs or ()}
+        edge_fields = {name: self._dense_field("edge", name).cpu() for name in edge_attrs or ()}
         result = networkx.MultiDiGraph()
         result.add_nodes_from(
             (node, {name: value[node] for name, value in node_fields.items()})

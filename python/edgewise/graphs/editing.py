@@ -10,7 +10,7 @@ from edgewise.base import EID, NID
 from edgewise.errors import DGLError
 from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType, Part
-from edgewise.graphs.fields import append_rows, check_fields, take_rows
+from edgewise.graphs.fields import append_rows, as_fields, take_rows
 from edgewise.graphs.ids import Ids, as_count, as_vector, check_idtype, id_limit, paired
 from edgewise.graphs.queries import Queries
 from edgewise.structure import Structure
@@ -31,8 +31,8 @@ class Editing(Queries):
 
         A batch becomes one plain graph.
         """
-        part, num, data = self._node_part(ntype), as_count(num, "num"), _or_empty(data)
-        check_fields(data, num, "node", self.device)
+        part, num = self._node_part(ntype), as_count(num, "num")
+        data = as_fields(_or_empty(data), num, "node", self.device)
         if num:
             added = dict.fromkeys(self._same_rows(part), num)
             self._become(
@@ -51,8 +51,7 @@ class Editing(Queries):
         """
         structure = self._structure_of(etype)
         src, dst = paired(as_vector(u, "source node ids"), as_vector(v, "destination node ids"))
-        data = _or_empty(data)
-        check_fields(data, len(src), "edge", self.device)
+        data = as_fields(_or_empty(data), len(src), "edge", self.device)
         if not len(src):
             return
         more_src = max(id_limit(src, "source node ids") - structure.num_src, 0)

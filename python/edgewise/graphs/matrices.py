@@ -37,7 +37,7 @@ class Matrices(GraphCore):
         values = (
             torch.ones(structure.num_edges, device=self.device)
             if eweight_name is None
-            else self.edata[eweight_name]
+            else self._dense_field("edge", eweight_name)
         )
         shape = (structure.num_src, structure.num_dst, *values.shape[1:])
         return _sparse(structure.end("src"), structure.end("dst"), values, shape)

@@ -12,12 +12,28 @@ from edgewise.devices import CPU, Device, as_device
 from edgewise.errors import DGLError
 from edgewise.graphs.ids import ID_TYPES, as_count, as_vector, check_idtype, id_limit
 from edgewise.graphs.segments import Segments
+from edgewise.rows import as_rows, is_sparse
+from edgewise.sparse.conversion import coordinates
+from edgewise.sparse.exchange import is_scipy
+from edgewise.sparse.tensor import entries_of
 from edgewise.structure import Structure
 
 
-def is_scipy_matrix(data: object) -> bool:
-    """Tells without importing SciPy, which whoever made a matrix has done."""
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+def is_matrix(data: object) -> bool:
+    """Whether it is a sparse matrix of SciPy, PyTorch or Edgewise."""
+    return is_scipy(data) or is_sparse(data)
+
+
+def stored_entries(matrix: Any) -> tuple[Any, Any, Any]:
+    """A matrix's rows, columns and values: as stored or, for SciPy's, in ``tocoo()``'s order."""
+    if is_scipy(matrix) and matrix.ndim == 2:
+        entries = matrix.tocoo()
+        return entries.row, entries.col, entries.data
+    matrix = as_rows(matrix)
+    if matrix.sparse_dim() != 2:
+        raise DGLError(f"a graph's matrix needs two sparse axes, got {matrix.sparse_dim()}")
+    rows, columns = coordinates(entries_of(matrix).pattern)
+    return rows, columns, matrix.values()
 
 
 def is_networkx_graph(data: object) -> bool:
@@ -29,16 +45,14 @@ class EdgeList:
     """Checked edges, and the fewest nodes that hold them.
 
     ``data`` is ``(src, dst)``, ``("coo", (src, dst))``, ``("csr", (offsets, neighbours, edge
-    ids))``, the same for "csc", a list of pairs, or a SciPy matrix whose rows are sources. The
+    ids))``, the same for "csc", a list of pairs, or a sparse matrix whose rows are sources. The
     edges go to ``device``, which is by default that of the id tensors.
     """
 
     def __init__(self, data: Any, device: Device = None) -> None:
         least_src = least_dst = 0
-        if is_scipy_matrix(data):
-            entries = data.tocoo()
-            least_src, least_dst = entries.shape
-            data = (entries.row, entries.col)
+        if is_matrix(data):
+            data, (least_src, least_dst, *_) = stored_entries(data)[:2], data.shape
         elif isinstance(data, list):
             data = _unzip(data)
         if not isinstance(data, tuple) or len(data) != 2:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch import Tensor
 
+from edgewise import rows
 from edgewise.base import is_all
 from edgewise.errors import DGLError
 from edgewise.graphs.ids import Ids
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 class DataView(MutableMapping[str, Tensor]):
     """The fields of a graph's nodes or edges, or of the rows ``ids`` alone.
 
-    Assigning some rows makes a new tensor, and leaves the old one unchanged.
+    Assigning some rows makes a new tensor, and leaves the old one unchanged. A field may be
+    sparse: an Edgewise or PyTorch sparse tensor stays what it is, and a SciPy matrix becomes a
+    ``SparseTensor``.
     """
 
     def __init__(self, graph: GraphCore, part: Part, ids: Tensor | None = None) -> None:
@@ -28,12 +31,12 @@ class DataView(MutableMapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         value = self._graph._fields[self._part][name]
-        return value if self._ids is None else value.index_select(0, self._ids)
+        return value if self._ids is None else rows.take(value, self._ids)
 
-    def __setitem__(self, name: str, value: Tensor) -> None:
+    def __setitem__(self, name: str, value: Any) -> None:
         self._graph._write(self._part, {name: value}, self._ids)
 
-    def update(self, fields: Any = (), /, **named: Tensor) -> None:
+    def update(self, fields: Any = (), /, **named: Any) -> None:
         """Set several fields: all of them or, after an error, none."""
         self._graph._write(self._part, dict(fields, **named), self._ids)
 

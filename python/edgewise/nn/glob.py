@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.readout import readout_nodes, softmax_nodes
+from edgewise.rows import as_rows
 
 __all__ = ["AvgPooling", "GlobalAttentionPooling", "MaxPooling", "SumPooling"]
 
@@ -49,6 +50,7 @@ class GlobalAttentionPooling(nn.Module):
         self, graph: DGLGraph, feat: Tensor, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
         """``(N, D)`` to ``(B, D')``. ``get_attention`` also returns the ``(N, 1)`` weights."""
+        feat = as_rows(feat)
         gate = self.gate_nn(feat)
         if gate.shape[-1] != 1:
             raise DGLError(f"gate_nn's last axis must have length 1, got shape {tuple(gate.shape)}")

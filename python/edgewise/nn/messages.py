@@ -11,9 +11,10 @@ from edgewise import passing
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields, check_fields, check_rows
+from edgewise.rows import Rows
 from edgewise.structure import End
 
-Features: TypeAlias = Tensor | tuple[Tensor, Tensor]
+Features: TypeAlias = Rows | tuple[Rows, Rows]
 """One tensor for all nodes, or the sources' and the destinations'."""
 Widths: TypeAlias = int | tuple[int, int]
 """One width for all nodes, or the sources' and the destinations'."""

@@ -1,6 +1,7 @@
 """Dense pieces that several layers have."""
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -25,7 +26,7 @@ def residual_map(in_feats: int, out_feats: int, bias: bool) -> nn.Module:
     return nn.Identity() if in_feats == out_feats else nn.Linear(in_feats, out_feats, bias=bias)
 
 
-def map_features(function: Callable[[Tensor], Tensor], feat: Features) -> Features:
+def map_features(function: Callable[[Any], Any], feat: Features) -> Features:
     """``function`` of the one tensor, or of each of the pair."""
     return (function(feat[0]), function(feat[1])) if isinstance(feat, tuple) else function(feat)
 

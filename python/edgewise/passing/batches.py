@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterator, MutableMapping
 
 from torch import Tensor
 
-from edgewise.passing.call import Role, missing_field
+from edgewise.passing.call import Role, describe_field, missing_field
+from edgewise.rows import is_sparse
 
 
 class LazyFields(MutableMapping[str, Tensor]):
@@ -41,6 +42,10 @@ class LazyFields(MutableMapping[str, Tensor]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+    def sparse_reads(self) -> list[str]:
+        """Describes the sparse fields that have been fetched."""
+        return [describe_field(self._role, name) for name, x in self._held.items() if is_sparse(x)]
 
     def _all_names(self) -> list[str]:
         return [*self._names, *[name for name in self._held if name not in self._names]]

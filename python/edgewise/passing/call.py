@@ -5,11 +5,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+import torch
 from torch import Tensor
 
 from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.rows import refusal
 from edgewise.structure import Structure
 
 Fields = Mapping[str, Tensor]
@@ -55,19 +57,31 @@ class MissingField(DGLError, KeyError):
     __str__ = Exception.__str__
 
 
+class SparseField(DGLError):
+    """A field that no kernel can read."""
+
+
+def describe_field(role: Role, name: object) -> str:
+    """What to call a field in a message."""
+    return f"{_OWNERS.get(role, role)} field {name!r}"
+
+
 def missing_field(role: Role, name: object, present: Sequence[str]) -> MissingField:
     """The error for reading ``name``."""
-    owner = _OWNERS.get(role, role)
-    return MissingField(f"there is no {owner} field {name!r}; there are {list(present)}")
+    return MissingField(f"there is no {describe_field(role, name)}; there are {list(present)}")
 
 
 def row_type(frames: Frames, role: Role, name: str) -> Type:
-    """The type of one row of a field."""
+    """The type of one row of a field, which kernels can read only if it is dense."""
     try:
         value = frames[role][name]
     except KeyError:
         raise missing_field(role, name, list(frames[role])) from None
-    return value if isinstance(value, Type) else Type(value.shape[1:], value.dtype)
+    if isinstance(value, Type):
+        return value
+    if value.layout is not torch.strided:
+        raise SparseField(refusal(describe_field(role, name)))
+    return Type(value.shape[1:], value.dtype)
 
 
 def name_of(function: object) -> str:

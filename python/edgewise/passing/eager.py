@@ -1,36 +1,64 @@
 """Runs user functions in PyTorch: on gathered edges, by degree buckets, or on chosen nodes."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
+from edgewise import rows as any_rows
 from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
 from edgewise.passing.batches import EdgeBatch, LazyFields, NodeBatch
 from edgewise.passing.call import Call, Fields, Role, Selection, UserFunction, name_of
 from edgewise.passing.plan import check_partial_write
+from edgewise.rows import REMEDY, is_sparse
+from edgewise.sparse import SparseTensor
 from edgewise.structure import Structure
 
 
 def _rows_of(role: Role, fields: Fields, ids: Tensor | None) -> LazyFields:
     if ids is None:
         return LazyFields(role, fields, fields.__getitem__)
-    return LazyFields(role, fields, lambda name: fields[name].index_select(0, ids))
+    return LazyFields(role, fields, lambda name: any_rows.take(fields[name], ids))
 
 
-def _checked(
-    function: UserFunction, results: object, rows: int, device: torch.device
+def _sparse_reads(batch: EdgeBatch | NodeBatch) -> str:
+    frames = (batch.src, batch.dst, batch.data) if isinstance(batch, EdgeBatch) else (batch.data,)
+    return " and ".join(field for frame in frames for field in frame.sparse_reads())
+
+
+def _results(
+    function: UserFunction,
+    batch: EdgeBatch | NodeBatch,
+    device: torch.device,
+    may_be_sparse: bool = False,
 ) -> dict[str, Tensor]:
+    """Call the function, and check what it returns."""
+    rows = len(batch)
+    try:
+        results: object = function(batch)
+    except (AttributeError, IndexError, RuntimeError, TypeError) as error:
+        if not (read := _sparse_reads(batch)):
+            raise
+        raise DGLError(
+            f"{name_of(function)} failed after reading the sparse {read} ({error}). Few ops take "
+            f"sparse rows: {REMEDY}"
+        ) from error
     if not isinstance(results, Mapping):
         raise DGLError(
             f"{name_of(function)} must return a dict of tensors, got {type(results).__name__}"
         )
     for name, value in results.items():
-        if not isinstance(value, Tensor):
+        if not isinstance(value, Tensor | SparseTensor):
             raise DGLError(
                 f"{name_of(function)} must return tensors, got {type(value).__name__} for {name!r}"
+            )
+        if is_sparse(value) and not may_be_sparse:
+            origin = f", from the {read}" if (read := _sparse_reads(batch)) else ""
+            raise DGLError(
+                f"{name_of(function)} must return dense rows for {name!r}, got sparse ones"
+                f"{origin}: {REMEDY}"
             )
         if value.shape[:1] != (rows,) or value.device != device:
             raise DGLError(
@@ -46,6 +74,7 @@ def apply_nodes(
     function: UserFunction,
     num_nodes: int,
     node_ids: Tensor | None = None,
+    may_be_sparse: bool = True,
 ) -> dict[str, Tensor]:
     """Run ``function`` in PyTorch. Each result has one row for each node, or for each given id."""
     if not callable(function):
@@ -57,7 +86,7 @@ def apply_nodes(
         return own.to(structure.idtype)
 
     batch = NodeBatch(_rows_of("node", data, node_ids), None, size, ids)
-    return _checked(function, function(batch), size, structure.device)
+    return _results(function, batch, structure.device, may_be_sparse)
 
 
 def on_edges(call: Call, edge_ids: Tensor) -> Call:
@@ -94,7 +123,7 @@ def send(call: Call, function: UserFunction) -> dict[str, Tensor]:
         structure.num_edges,
         ids,
     )
-    return _checked(function, function(batch), structure.num_edges, structure.device)
+    return _results(function, batch, structure.device)
 
 
 def _buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
@@ -114,11 +143,11 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
     nodes, edges, shapes = structure.derived("degree buckets", lambda: _buckets(structure))
     # One gather and one split for each field keep the backward pass linear in the graph's size.
     node_counts = [count for count, _ in shapes]
-    pieces: dict[tuple[Role, str], tuple[Tensor, ...]] = {}
+    pieces: dict[tuple[Role, str], Sequence[Tensor]] = {}
 
     def piece(role: Role, name: str, bucket: int) -> Tensor:
         if (role, name) not in pieces and role == "dst":
-            pieces[role, name] = data[name].index_select(0, nodes).split_with_sizes(node_counts)
+            pieces[role, name] = any_rows.split(any_rows.take(data[name], nodes), node_counts)
         elif (role, name) not in pieces:
             flat = (
                 messages[name].index_select(0, edges).split_with_sizes([n * d for n, d in shapes])
@@ -127,7 +156,8 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
                 torch.unflatten(rows, 0, shape) for rows, shape in zip(flat, shapes, strict=True)
             )
         # The pieces of a split may not be changed in place.
-        return pieces[role, name][bucket].clone()
+        rows = pieces[role, name][bucket]
+        return rows if is_sparse(rows) else rows.clone()
 
     def reduce(bucket: int, ids: Tensor) -> dict[str, Tensor]:
         batch = NodeBatch(
@@ -136,7 +166,7 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
             len(ids),
             lambda: ids.to(structure.idtype, copy=True),
         )
-        return _checked(function, function(batch), len(ids), structure.device)
+        return _results(function, batch, structure.device)
 
     results = [reduce(*bucket) for bucket in enumerate(nodes.split_with_sizes(node_counts))]
     layouts = [{name: tuple(rows.shape[1:]) for name, rows in part.items()} for part in results]
@@ -153,21 +183,16 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
 def _reduce_nothing(call: Call, function: UserFunction) -> dict[str, Tensor]:
     """Zeros. Only running the reducer tells their names and types, so it gets a made-up node."""
 
-    def zeros(role: Role, fields: Fields, *leading: int) -> LazyFields:
-        return LazyFields(
-            role, fields, lambda name: fields[name].new_zeros(*leading, *fields[name].shape[1:])
-        )
-
-    structure = call.structure
+    structure, data, messages = call.structure, call.fields["dst"], call.fields["edge"]
     batch = NodeBatch(
-        zeros("dst", call.fields["dst"], 1),
-        zeros("mailbox", call.fields["edge"], 1, 1),
+        LazyFields("dst", data, lambda name: any_rows.zeros(data[name], 1)),
+        LazyFields("mailbox", messages, lambda name: any_rows.zeros(messages[name], 1)[None]),
         1,
         lambda: torch.zeros(1, dtype=structure.idtype, device=structure.device),
     )
-    results = _checked(function, function(batch), 1, structure.device)
+    results = _results(function, batch, structure.device)
     # Through the messages, so that their inputs get a gradient of zero.
-    zero = sum(message.sum() for message in call.fields["edge"].values() if message.requires_grad)
+    zero = sum(message.sum() for message in messages.values() if message.requires_grad)
     return {
         name: rows.new_zeros(structure.num_dst, *rows.shape[1:])
         + (zero.to(rows.dtype) if isinstance(zero, Tensor) and rows.is_floating_point() else False)
@@ -199,5 +224,5 @@ def apply_and_write(
     results = dict(_rows_of("node", reduced, rows)) if keeps_reduced or apply is None else {}
     if apply is not None:
         visible = ChainMap(reduced, data)  # type: ignore[arg-type]
-        results |= apply_nodes(structure, visible, apply, structure.num_dst, rows)
+        results |= apply_nodes(structure, visible, apply, structure.num_dst, rows, rows is None)
     return results if rows is None else _written(results, rows, data, structure.num_dst)

@@ -12,6 +12,7 @@ from edgewise.devices import CPU, is_capturing
 from edgewise.errors import DGLError
 from edgewise.passing.call import Call, Phase, Role
 from edgewise.program import Program
+from edgewise.rows import is_sparse
 
 Getter = Callable[[Call], Tensor]
 IdKind = Literal["src", "dst", "edge", "node", "mailbox"]
@@ -245,6 +246,11 @@ def _draw_seed(call: Call) -> Tensor:
 
 def check_partial_write(name: str, old: Tensor, new: Type) -> None:
     """Refuse to write some rows of a field with rows of another type."""
+    if is_sparse(old):
+        raise DGLError(
+            f"cannot write dense rows into part of the sparse field {name!r}; write another "
+            "field, or make this one dense with to_dense()"
+        )
     if (old.shape[1:], old.dtype) != new:
         raise DGLError(
             f"cannot write rows of shape {tuple(new.shape)} and dtype {new.dtype} into part of the "

@@ -11,7 +11,15 @@ import torch
 
 from edgewise.capture import aten, tracing
 from edgewise.capture.builder import Location, NotCompilable, Type
-from edgewise.passing.call import Frames, Phase, UserFunction, name_of, row_type
+from edgewise.passing.call import (
+    Frames,
+    Phase,
+    SparseField,
+    UserFunction,
+    describe_field,
+    name_of,
+    row_type,
+)
 from edgewise.passing.captured_stage import CapturedStage
 from edgewise.passing.plan import Stage
 from edgewise.passing.stand_ins import ENTRIES
@@ -22,6 +30,8 @@ Found = tuple[Stage | NotCompilable, Sequence[Any]]
 # How often one function may be captured again when only its constants differ.
 MAX_VARIANTS = 32
 
+_SPARSE = "sparse"
+
 
 def _answer(question: tuple[Any, ...], frames: Frames, idtype: torch.dtype) -> Any:
     kind, role = question[:2]
@@ -30,7 +40,10 @@ def _answer(question: tuple[Any, ...], frames: Frames, idtype: torch.dtype) -> A
     if kind == "names":
         return tuple(frames[role])
     is_present = question[2] in frames[role]
-    return is_present and (kind == "has" or row_type(frames, role, question[2]))
+    try:
+        return is_present and (kind == "has" or row_type(frames, role, question[2]))
+    except SparseField:
+        return _SPARSE
 
 
 class _Questions:
@@ -40,6 +53,7 @@ class _Questions:
         self.device = structure.device
         self.answers: dict[tuple[Any, ...], Any] = {}
         self.types: dict[Any, Type] = {}
+        self.sparse_field: str | None = None
         self._frames = frames
         self._idtype = structure.idtype
 
@@ -49,7 +63,10 @@ class _Questions:
 
     def type_of(self, key: Any) -> tuple[Type, bool]:
         self.answers.pop(("has", *key), None)
-        shape, dtype = self.ask(("type", *key))
+        if (answer := self.ask(("type", *key))) is _SPARSE:
+            self.sparse_field = describe_field(*key)
+            raise SparseField(self.sparse_field)
+        shape, dtype = answer
         self.types[key] = Type(tuple(shape), dtype)
         return self.types[key], key[0] == "mailbox"
 
@@ -142,7 +159,10 @@ class _Family:
                 outcome = self._import(traced, questions)
                 guard = traced.make_guard()
         except tracing.Untraceable as failure:
-            return _Capture(tuple(questions.answers.items()), failure.guard, failure, str(failure))
+            cause: NotCompilable = failure
+            if field := questions.sparse_field:
+                cause = NotCompilable(f"{self._label} reads the sparse {field}", failure.location)
+            return _Capture(tuple(questions.answers.items()), failure.guard, cause, str(cause))
         except Exception as error:
             # PyTorch's tracers fail in many ways, and running the function is always right.
             unguarded = NotCompilable(f"Dynamo cannot guard {self._label} ({error!r})")

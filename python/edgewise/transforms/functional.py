@@ -14,6 +14,7 @@ from edgewise.graphs.editing import Editing, Graph
 from edgewise.graphs.fields import take_rows
 from edgewise.graphs.ids import Ids, check_idtype
 from edgewise.ops.kernels import reduce_edges
+from edgewise.rows import is_sparse
 from edgewise.structure import Structure
 
 
@@ -86,9 +87,14 @@ def add_self_loop(
     structure, data = g._structure_of(etype), {}
     for name in g.edata if edge_feat_names is None else edge_feat_names:
         value = g.edata[name]
+        if is_sparse(value) and fill_data not in (0, None):
+            raise DGLError(
+                f"edge field {name!r} is sparse, so its new rows cannot hold {fill_data!r}; "
+                "pass fill_data=0, or leave it out of edge_feat_names"
+            )
         if isinstance(fill_data, str):
             data[name] = reduce_edges(structure, fill_data, value)
-        elif fill_data is not None:
+        elif fill_data is not None and not is_sparse(value):
             data[name] = value.new_full((g.num_nodes(), *value.shape[1:]), fill_data)
     nodes = torch.arange(g.num_nodes(), dtype=structure.native_dtype, device=g.device)
     return add_edges(g, nodes, nodes, data)
@@ -175,17 +181,18 @@ def to_simple(
         raise DGLError("a block cannot be made simple")
     if aggregator not in ("arbitrary", "sum", "mean"):
         raise DGLError(f"aggregator must be 'arbitrary', 'sum' or 'mean', got {aggregator!r}")
-    keys, order = adjacency.sorted_pairs(g.structure)
-    _, groups, counts = torch.unique_consecutive(keys, return_inverse=True, return_counts=True)
-    lowest = order[counts.cumsum(0) - counts]
+    pairs, order = adjacency.sorted_pairs(g.structure)
+    is_start = adjacency.pair_starts(pairs)
+    starts, groups = is_start.nonzero()[:, 0], is_start.cumsum(0) - 1
+    lowest, counts = order[starts], starts.diff(append=starts.new_tensor([len(order)]))
     new_ids = torch.empty_like(groups).index_copy_(0, order.long(), groups)
-    graph = _with_edges(g, *g.find_edges(lowest), copy_ndata)
+    graph = _with_edges(g, pairs[0][starts], pairs[1][starts], copy_ndata)
     if copy_edata and aggregator == "arbitrary":
         _copy_edge_rows(g, lowest, graph)
     elif copy_edata:
         merging = Structure(torch.zeros_like(new_ids), new_ids, 1, len(counts), g.idtype)
-        for name, value in g.edata.items():
-            graph.edata[name] = reduce_edges(merging, aggregator, value)
+        for name in g.edata:
+            graph.edata[name] = reduce_edges(merging, aggregator, g._dense_field("edge", name))
     if return_counts is not None:
         graph.edata[return_counts] = counts.to(g.idtype)
     return (graph, new_ids.to(g.idtype)) if writeback_mapping else graph

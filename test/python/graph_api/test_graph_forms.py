@@ -94,8 +94,21 @@ def test_ids_beyond_int32():
     assert pairs_of(g.reverse()) == [(0, 2**40), (2**40, 1)]
     with pytest.raises(ew.DGLError, match="1099511627777 nodes or edges are too many"):
         g.int()
-    with pytest.raises(ew.DGLError, match="too many to index by pair"):
-        g.edge_ids(1, 2**40)
+
+
+def test_pairs_among_more_nodes_than_have_an_int64_key():
+    big = 2**62
+    pairs = [(big, 0), (1, big), (big, big), (1, big), (big - 2, 5), (1, 0)]
+    g = ew.graph(pairs)
+    nodes = [0, 1, 2, 5, big - 2, big - 1, big]
+    asked = [(u, v) for u in nodes for v in nodes]
+    assert g.has_edges_between(*zip(*asked, strict=True)).tolist() == [p in pairs for p in asked]
+    assert g.edge_ids(1, big, return_uv=True)[2].tolist() == [1, 3]
+    assert g.edges("eid", "srcdst").tolist() == [5, 1, 3, 4, 0, 2]
+    simple = ew.to_simple(g)
+    assert pairs_of(simple) == sorted(set(pairs))
+    assert simple.edata["count"].tolist() == [1, 2, 1, 1, 1]
+    assert g.is_multigraph and not simple.is_multigraph
 
 
 def test_what_inference_mode_cached_can_be_used_in_training():

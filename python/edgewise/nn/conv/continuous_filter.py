@@ -8,6 +8,7 @@ from edgewise import function as fn
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields
 from edgewise.nn.messages import Features, update_all
+from edgewise.nn.sparse_features import mapped, node_fields
 from edgewise.udf import EdgeBatch
 from edgewise.utils import expand_as_pair
 
@@ -40,11 +41,15 @@ class CFConv(nn.Module):
         self.project_out = nn.Sequential(*_dense(hidden_feats, out_feats))
 
     def _message(self, edges: EdgeBatch) -> Fields:
-        return {"m": self.project_node(edges.src["h"]) * self.project_edge(edges.data["e"])}
+        return {
+            "m": mapped(self.project_node, edges.src, "project_node")
+            * self.project_edge(edges.data["e"])
+        }
 
     def forward(self, g: DGLGraph, node_feats: Features, edge_feats: Tensor) -> Tensor:
         """``(N, node_in_feats)`` and ``(E, edge_in_feats)`` to ``(N, out_feats)``."""
-        src, edge = {"h": expand_as_pair(node_feats)[0]}, {"e": edge_feats}
+        src = node_fields(expand_as_pair(node_feats)[0], project_node=self.project_node)
+        edge = {"e": edge_feats}
         received = update_all(g, self._message, fn.sum("m", "h"), src, {}, edge)["h"]
         result: Tensor = self.project_out(received)
         return result

@@ -5,6 +5,7 @@ from torch import Tensor
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.nn.conv.attention import Attention
 from edgewise.nn.messages import Features, Widths
+from edgewise.nn.sparse_features import as_features
 
 
 class DotGatConv(Attention):
@@ -29,6 +30,6 @@ class DotGatConv(Attention):
 
         ``get_attention`` also returns the ``(E, num_heads, 1)`` weights.
         """
-        z_src, z_dst = self._project(graph, feat, *self._projections())
+        z_src, z_dst = self._project(graph, as_features(feat), *self._projections())
         h, attention = self._attend(graph, z_src, z_dst, get_attention)
         return h if attention is None else (h, attention)

@@ -8,7 +8,8 @@ from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields
 from edgewise.nn.messages import Features, NeedsInEdges, update_all
-from edgewise.nn.parts import mixes_rows
+from edgewise.nn.parts import map_features, mixes_rows
+from edgewise.nn.sparse_features import as_features, has_sparse
 from edgewise.udf import EdgeBatch
 from edgewise.utils import expand_as_pair
 
@@ -34,6 +35,8 @@ class EdgeConv(NeedsInEdges):
             self.bn = nn.BatchNorm1d(out_feat)
 
     def _edge_value(self, edges: EdgeBatch) -> Tensor:
+        if "term" in edges.src:
+            return edges.dst["term"] - edges.src["term"]
         value: Tensor = self.theta(edges.dst["h"] - edges.src["h"]) + self.phi(edges.dst["h"])
         return value
 
@@ -44,10 +47,20 @@ class EdgeConv(NeedsInEdges):
     def forward(self, g: DGLGraph, feat: Features) -> Tensor:
         """``(N, in_feat)`` to ``(N, out_feat)``."""
         self._check_in_degrees(g)
-        src, dst = ({"h": h} for h in expand_as_pair(feat, g))
+        feat = as_features(feat)
+        if has_sparse(feat):
+            src, dst = self._terms(g, feat)
+        else:
+            src, dst = ({"h": h} for h in expand_as_pair(feat, g))
         if self.batch_norm and mixes_rows(self.bn):
             return self._with_batch_statistics(g, src, dst)
         return update_all(g, self._message, fn.max("m", "h"), src, dst)["h"]
+
+    def _terms(self, g: DGLGraph, feat: Features) -> tuple[Fields, Fields]:
+        """Each end's part of the edge value."""
+        theta_src, theta_dst = expand_as_pair(map_features(self.theta, feat), g)
+        own = theta_dst + self.phi(expand_as_pair(feat, g)[1])
+        return {"term": theta_src - self.theta.bias}, {"term": own}
 
     def _with_batch_statistics(self, g: DGLGraph, src: Fields, dst: Fields) -> Tensor:
         """Takes the mean and the variance in sweeps of their own, so no message is stored."""

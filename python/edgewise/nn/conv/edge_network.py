@@ -9,6 +9,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields, check_rows
 from edgewise.nn.messages import Features, Widths, reducer_named, update_all
 from edgewise.nn.parts import glorot_normal, mixes_rows, residual_map
+from edgewise.nn.sparse_features import require_dense
 from edgewise.udf import EdgeBatch
 from edgewise.utils import expand_as_pair
 
@@ -52,6 +53,7 @@ class NNConv(nn.Module):
 
     def forward(self, graph: DGLGraph, feat: Features, efeat: Tensor) -> Tensor:
         """``(N, in_feats)`` to ``(N, out_feats)``."""
+        require_dense(self, "feat", feat)
         h_src, h_dst = expand_as_pair(feat, graph)
         edge = {"matrix": self.edge_func(efeat)} if mixes_rows(self.edge_func) else {"efeat": efeat}
         h = update_all(graph, self._message, self.reducer("m", "h"), {"h": h_src}, {}, edge)["h"]

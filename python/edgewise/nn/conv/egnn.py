@@ -7,6 +7,7 @@ from edgewise import function as fn
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields
 from edgewise.nn.messages import edge_input, require_homogeneous, update_all
+from edgewise.nn.sparse_features import require_dense
 from edgewise.udf import EdgeBatch
 
 
@@ -50,6 +51,8 @@ class EGNNConv(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The new ``(N, out_size)`` features, and the new coordinates."""
         require_homogeneous(self, graph)
+        require_dense(self, "node_feat", node_feat)
+        require_dense(self, "coord_feat", coord_feat)
         nodes, edge = {"h": node_feat, "x": coord_feat}, edge_input(edge_feat, self.edge_feat_size)
         reducers = [fn.sum("m", "m"), fn.mean("move", "move")]
         received = update_all(graph, self._message, reducers, nodes, nodes, edge)

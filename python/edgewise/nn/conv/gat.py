@@ -9,6 +9,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.nn.conv.attention import Attention
 from edgewise.nn.messages import Features, Widths
 from edgewise.nn.parts import glorot_normal, map_features, residual_map
+from edgewise.nn.sparse_features import as_features
 from edgewise.utils import expand_as_pair
 
 
@@ -70,11 +71,11 @@ class GATConv(Attention):
         ``edge_weight`` scales the attention after the softmax. ``get_attention`` also returns the
         ``(E, *, num_heads, 1)`` weights that were used, after dropout and that scaling.
         """
-        feat = map_features(self.feat_drop, feat)
+        feat = map_features(self.feat_drop, as_features(feat))
         z_src, z_dst = self._project(graph, feat, *self._projections())
         h, attention = self._attend(graph, z_src, z_dst, get_attention, edge_weight)
         if self.res_fc is not None:
-            h = h + self._heads(self.res_fc(expand_as_pair(feat, graph)[1]))
+            h = h + self._heads(self.res_fc(expand_as_pair(feat, graph)[1]).to_dense())
         if self.bias is not None:
             h = h + self._heads(self.bias)
         if self.activation is not None:

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields
 from edgewise.nn.messages import apply_edges, require_homogeneous, update_all
+from edgewise.nn.sparse_features import mapped, node_fields
+from edgewise.rows import Rows, as_rows
 from edgewise.udf import EdgeBatch, NodeBatch
 
 
@@ -38,28 +40,30 @@ class GatedGCNConv(nn.Module):
         self.activation = activation
 
     def _new_edge(self, edges: EdgeBatch) -> Fields:
-        return {"e": self.D(edges.src["h"]) + self.E(edges.dst["h"]) + self.C(edges.data["e"])}
+        ends = mapped(self.D, edges.src, "D") + mapped(self.E, edges.dst, "E")
+        return {"e": ends + self.C(edges.data["e"])}
 
     def _message(self, edges: EdgeBatch) -> Fields:
         gate = torch.sigmoid(edges.data["e"])
-        return {"gate": gate, "value": gate * self.B(edges.src["h"])}
+        return {"gate": gate, "value": gate * mapped(self.B, edges.src, "B")}
 
     def _reduce(self, nodes: NodeBatch) -> Fields:
         assert nodes.mailbox is not None
         return {"h": nodes.mailbox["value"].sum(1) / (nodes.mailbox["gate"].sum(1) + 1e-6)}
 
-    def _finish(self, new: Tensor, old: Tensor, norm: nn.Module) -> Tensor:
+    def _finish(self, new: Tensor, old: Rows, norm: nn.Module) -> Tensor:
         if self.batch_norm:
             new = norm(new)
         if self.activation is not None:
             new = self.activation(new)
-        result: Tensor = self.dropout(new + old if self.residual else new)
+        result: Tensor = self.dropout(new + old.to_dense() if self.residual else new)
         return result
 
-    def forward(self, graph: DGLGraph, feat: Tensor, edge_feat: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, graph: DGLGraph, feat: Rows, edge_feat: Tensor) -> tuple[Tensor, Tensor]:
         """The nodes' and the edges' new features, each of width ``output_feats``."""
         require_homogeneous(self, graph)
-        nodes = {"h": feat}
+        feat = as_rows(feat)
+        nodes = node_fields(feat, B=self.B, D=self.D, E=self.E)
         edge = apply_edges(graph, self._new_edge, nodes, nodes, {"e": edge_feat})
         h = self.A(feat) + update_all(graph, self._message, self._reduce, nodes, {}, edge)["h"]
         return self._finish(h, feat, self.bn_node), self._finish(edge["e"], edge_feat, self.bn_edge)

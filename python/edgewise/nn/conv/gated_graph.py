@@ -11,6 +11,7 @@ from edgewise.graphs.fields import Fields
 from edgewise.graphs.ids import as_ids, as_vector
 from edgewise.nn.messages import NeedsInEdges, aggregate, require_homogeneous, update_all
 from edgewise.nn.parts import glorot_normal
+from edgewise.nn.sparse_features import require_dense
 from edgewise.udf import EdgeBatch
 
 
@@ -40,6 +41,7 @@ class GatedGraphConv(NeedsInEdges):
     def forward(self, graph: DGLGraph, feat: Tensor, etypes: Tensor | None = None) -> Tensor:
         """``(N, in_feats)`` to ``(N, out_feats)``. With one edge type, ``etypes`` is not read."""
         require_homogeneous(self, graph)
+        require_dense(self, "feat", feat)
         if feat.shape[-1] > self._out_feats:
             raise DGLError(f"feat must be at most {self._out_feats} wide, got {tuple(feat.shape)}")
         edge = {}

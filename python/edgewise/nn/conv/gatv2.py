@@ -9,6 +9,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.nn.conv.attention import Attention
 from edgewise.nn.messages import Features, Widths
 from edgewise.nn.parts import glorot_normal, map_features, residual_map
+from edgewise.nn.sparse_features import as_features
 from edgewise.utils import expand_as_pair
 
 
@@ -61,12 +62,12 @@ class GATv2Conv(Attention):
 
         ``get_attention`` also returns the ``(E, num_heads, 1)`` weights, after dropout.
         """
-        feat = map_features(self.feat_drop, feat)
+        feat = map_features(self.feat_drop, as_features(feat))
         fc_dst = self.fc_src if self.share_weights and not isinstance(feat, tuple) else self.fc_dst
         z_src, z_dst = self._project(graph, feat, self.fc_src, fc_dst)
         h, attention = self._attend(graph, z_src, z_dst, get_attention)
         if self.res_fc is not None:
-            h = h + self._heads(self.res_fc(expand_as_pair(feat, graph)[1]))
+            h = h + self._heads(self.res_fc(expand_as_pair(feat, graph)[1]).to_dense())
         if self.activation is not None:
             h = self.activation(h)
         return h if attention is None else (h, attention)

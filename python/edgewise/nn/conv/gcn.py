@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.nn.messages import Features, NeedsInEdges, aggregate, degree_factors
+from edgewise.nn.sparse_features import require_plain_weights, sparse_refusal
+from edgewise.rows import as_rows, is_sparse
 from edgewise.utils import expand_as_pair
 
 # The powers of the source's out-degree and the destination's in-degree that scale a message.
@@ -60,10 +62,15 @@ class GraphConv(NeedsInEdges):
             weight = self.weight
         elif self.weight is not None:
             raise DGLError("a GraphConv that is given a weight must be made with weight=False")
-        h: Tensor = expand_as_pair(feat)[0]
+        h: Tensor = as_rows(expand_as_pair(feat)[0])
         src_power, dst_power = _POWERS[self._norm]
         # The narrower side of the product is the one to send.
         if weight is not None and self._in_feats > self._out_feats:
+            h, weight = h @ weight, None
+        elif is_sparse(h):
+            if weight is None:
+                raise sparse_refusal(self, "feat", "without a weight")
+            require_plain_weights(self, edge_weight)
             h, weight = h @ weight, None
         if src_power:
             h = h * degree_factors(graph, "src", h, src_power)

@@ -11,6 +11,7 @@ from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields
 from edgewise.nn.messages import edge_input, require_homogeneous, update_all
+from edgewise.nn.sparse_features import require_dense
 from edgewise.udf import EdgeBatch, NodeBatch
 
 # Keeps the slope of a root finite at 0.
@@ -137,6 +138,7 @@ class PNAConv(nn.Module):
         self, graph: DGLGraph, node_feat: Tensor, edge_feat: Tensor | None = None
     ) -> Tensor:
         """``(N, in_size)`` to ``(N, out_size)``."""
+        require_dense(self, "node_feat", node_feat)
         if node_feat.shape[1:] != (self.in_size,):
             raise DGLError(f"node_feat must be {self.in_size} wide, got {tuple(node_feat.shape)}")
         slices = node_feat.chunk(len(self.towers), dim=1)

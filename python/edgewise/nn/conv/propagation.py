@@ -1,6 +1,7 @@
 """Layers that apply the normalised adjacency several times: APPNP and SGC."""
 
 from collections.abc import Callable
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,8 @@ from edgewise.nn.messages import (
     require_homogeneous,
     update_all,
 )
+from edgewise.nn.sparse_features import require_dense, sparse_refusal, steps_from_linear
+from edgewise.rows import Rows, as_rows, is_sparse
 from edgewise.structure import End
 from edgewise.udf import EdgeBatch
 
@@ -55,6 +58,7 @@ class APPNPConv(nn.Module):
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         """``(N, *)`` to ``(N, *)``. ``edge_weight`` is positive, and makes the degrees weighted."""
         require_homogeneous(self, graph)
+        require_dense(self, "feat", feat)
         before, after = _factors(graph, feat, edge_weight, "src")
         h, after, restart = feat, after * (1 - self._alpha), feat * self._alpha
         edge = {} if edge_weight is None else {"weight": edge_weight}
@@ -73,6 +77,7 @@ class SGConv(NeedsInEdges):
 
     ``A`` is the adjacency, divided by the roots of both ends' in-degrees; with weights it is as in
     ``APPNPConv``. ``cached`` keeps the first call's input to ``fc``, whatever later calls pass.
+    Sparse features go through ``fc``'s weight first, so for them it keeps that call's arguments.
     """
 
     def __init__(
@@ -89,6 +94,7 @@ class SGConv(NeedsInEdges):
         self.fc = nn.Linear(in_feats, out_feats, bias=bias)
         self._k, self._cached, self.norm = k, cached, norm
         self._cached_h: Tensor | None = None
+        self._cached_inputs: tuple[DGLGraph, Rows, Tensor | None] | None = None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -97,19 +103,34 @@ class SGConv(NeedsInEdges):
         if self.fc.bias is not None:
             nn.init.zeros_(self.fc.bias)
 
-    def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, graph: DGLGraph, feat: Rows, edge_weight: Tensor | None = None) -> Tensor:
         """``(N, in_feats)`` to ``(N, out_feats)``."""
         require_homogeneous(self, graph)
         self._check_in_degrees(graph)
         h = self._cached_h
         if h is None:
-            before, after = _factors(graph, feat, edge_weight, "dst")
-            h = feat
-            for _ in range(self._k):
-                h = aggregate(graph, h * before, edge_weight) * after
+            graph, rows, edge_weight = self._cached_inputs or (graph, as_rows(feat), edge_weight)
+            if is_sparse(rows):
+                return self._mapping_first(graph, rows, edge_weight)
+            h = self._propagate(graph, cast(Tensor, rows), edge_weight)
             if self.norm is not None:
                 h = self.norm(h)
             if self._cached:
                 self._cached_h = h
         result: Tensor = self.fc(h)
         return result
+
+    def _propagate(self, graph: DGLGraph, h: Tensor, edge_weight: Tensor | None) -> Tensor:
+        before, after = _factors(graph, h, edge_weight, "dst")
+        for _ in range(self._k):
+            h = aggregate(graph, h * before, edge_weight) * after
+        return h
+
+    def _mapping_first(self, graph: DGLGraph, feat: Any, edge_weight: Tensor | None) -> Tensor:
+        if self.norm is not None:
+            raise sparse_refusal(self, "feat", "with a norm")
+        fc = steps_from_linear(self, self.fc, "fc")[0]
+        h = self._propagate(graph, nn.functional.linear(feat, fc.weight), edge_weight)
+        if self._cached and self._cached_inputs is None:
+            self._cached_inputs = graph._with_structure(graph.structure), feat, edge_weight
+        return h if fc.bias is None else h + fc.bias

@@ -12,6 +12,8 @@ from edgewise.graphs.fields import check_rows
 from edgewise.nn.conv.sequences import last_lstm_states
 from edgewise.nn.messages import Features, Widths, aggregate, degree_factors
 from edgewise.nn.parts import RELU_GAIN, map_features
+from edgewise.nn.sparse_features import as_features, require_plain_weights, sparse_refusal
+from edgewise.rows import is_sparse
 from edgewise.utils import check_eq_shape, expand_as_pair
 
 _AGGREGATORS = ("mean", "gcn", "pool", "lstm")
@@ -65,17 +67,23 @@ class SAGEConv(nn.Module):
 
     def forward(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
         """``(N, in_feats)`` to ``(N, out_feats)``. ``edge_weight`` scales each message."""
-        feat = map_features(self.feat_drop, feat)
-        h_dst = expand_as_pair(feat, graph)[1]
-        check_rows(h_dst, graph.num_dst_nodes(), "the destinations' feat", graph.device)
+        feat = map_features(self.feat_drop, as_features(feat))
+        h_src, h_dst = expand_as_pair(feat, graph)
+        count = graph.num_dst_nodes()
+        check_rows(h_dst, count, "the destinations' feat", graph.device, may_be_sparse=True)
         is_gcn = self._aggre_type == "gcn"
         if is_gcn:
             check_eq_shape(feat)
         h: Tensor
         # A linear map commutes with a mean, and the narrower side is the one to send.
-        if self._aggre_type in ("mean", "gcn") and self._in_src_feats > self._out_feats:
-            narrow = map_features(self.fc_neigh, feat if is_gcn else expand_as_pair(feat)[0])
-            h = self._aggregate(graph, narrow, edge_weight)
+        is_linear = is_gcn or self._aggre_type == "mean"
+        maps_first = is_linear and self._in_src_feats > self._out_feats
+        if is_linear and not maps_first and (is_sparse(h_src) or (is_gcn and is_sparse(h_dst))):
+            require_plain_weights(self, edge_weight)
+            maps_first = True
+        if maps_first:
+            mapped = map_features(self.fc_neigh, feat if is_gcn else h_src)
+            h = self._aggregate(graph, mapped, edge_weight)
         else:
             h = self.fc_neigh(self._aggregate(graph, feat, edge_weight))
         if not is_gcn:
@@ -93,6 +101,8 @@ class SAGEConv(nn.Module):
         if self._aggre_type == "pool":
             return aggregate(graph, self.fc_pool(h_src).relu(), edge_weight, fn.max)
         if self._aggre_type == "lstm":
+            if is_sparse(h_src):
+                raise sparse_refusal(self, "feat", "with the 'lstm' aggregator")
             return last_lstm_states(self.lstm, graph, h_src, edge_weight)
         total: Tensor = aggregate(graph, h_src, edge_weight) + h_dst
         return total * degree_factors(graph, "dst", total, -1, self_loops=1)
