@@ -10,7 +10,7 @@ from benchmarks.process import Worker, WorkerError
 from benchmarks.results import OK, Case, Measurement
 from benchmarks.roster import DGL_UDF, PEERS, TWINS
 
-_MAX_SAMPLES = 101
+MAX_SAMPLES = 101
 # A call this short depends on what is in the caches, and on whether its threads are awake.
 _WARM_UP_BELOW_SECONDS = 0.03
 # A call this long does not, so the checked call is a sample too.
@@ -19,7 +19,7 @@ _FIRST_CALL_COUNTS_ABOVE_SECONDS = 0.1
 _OUTCLASSED_FACTOR = 1.5
 # A generous price for a page fault, and the share of a sample that faults may then have taken.
 _FAULT_SECONDS, _FAULT_SHARE = 2e-6, 0.05
-_MAX_DISCARDED = 3
+MAX_DISCARDED = 3
 # Beyond this much time in all, an outclassed peer gives no further sample.
 _OUTCLASSED_SECONDS = 3.0
 # Twins are compared to within a tenth, which takes more samples than a ratio of several times.
@@ -49,7 +49,7 @@ def measure(case: Case, workers: Sequence[Worker], budget: Budget) -> None:
             )
             measurement.peak_bytes, measurement.error = reply["peak_bytes"], reply["error"]
             measurement.setup_seconds = reply["setup_seconds"]
-            if reply["seconds"] > _FIRST_CALL_COUNTS_ABOVE_SECONDS and _is_free_of_faults(reply):
+            if reply["seconds"] > _FIRST_CALL_COUNTS_ABOVE_SECONDS and is_free_of_faults(reply):
                 measurement.seconds.append(reply["seconds"])
 
     calls = _calls_in_a_sample(case)
@@ -67,14 +67,14 @@ def _calls_in_a_sample(case: Case) -> int:
 def _sample(worker: Worker, calls: int) -> float:
     reply = worker.ask("time", calls=calls, warm_up_below=_WARM_UP_BELOW_SECONDS)
     # A heap can keep growing for a few calls, until its free blocks suit the call.
-    for _ in range(_MAX_DISCARDED):
-        if _is_free_of_faults(reply):
+    for _ in range(MAX_DISCARDED):
+        if is_free_of_faults(reply):
             break
         reply = worker.ask("time", calls=calls, warm_up_below=0)
     return float(reply["seconds"])
 
 
-def _is_free_of_faults(reply: dict[str, Any]) -> bool:
+def is_free_of_faults(reply: dict[str, Any]) -> bool:
     return bool(reply["page_faults"] * _FAULT_SECONDS <= _FAULT_SHARE * reply["seconds"])
 
 
@@ -90,7 +90,7 @@ def _needs_sample(case: Case, worker: Worker, budget: Budget) -> bool:
         return count < budget.min_samples_if_outclassed and spent < _OUTCLASSED_SECONDS
     is_twin = name in TWINS and case.has_twins
     min_samples = budget.min_samples * (_TWIN_SAMPLES_FACTOR if is_twin else 1)
-    return count < min_samples or (count < _MAX_SAMPLES and spent < budget.seconds)
+    return count < min_samples or (count < MAX_SAMPLES and spent < budget.seconds)
 
 
 @contextmanager

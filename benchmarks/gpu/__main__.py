@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ from benchmarks.workloads import WORKLOADS
 
 _GRAPHS = ("slashdot", "blogcatalog", "pubmed")
 _WIDTHS = (64, 16, 256, 100)
+_CONVERSIONS, _CONVERSIONS_SECONDS = "conversions", 60
 
 
 def _axis(text: str) -> tuple[str, list[int]]:
@@ -31,7 +33,7 @@ def _axis(text: str) -> tuple[str, list[int]]:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     add = parser.add_argument
-    add("--modes", nargs="+", choices=(TRAINING, FORWARD), default=(TRAINING, FORWARD))
+    add("--modes", nargs="+", choices=(TRAINING, FORWARD, _CONVERSIONS))
     add_filters(parser)
     peers = ["cusparse", plan.TORCH_CSR, plan.PYG, TORCH_COMPILE, "none"]
     add("--peers", nargs="+", choices=peers, metavar="NAME", help="of %(choices)s")
@@ -48,6 +50,10 @@ def _parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if options.emulator and "cusparse" in (options.peers or ()):
         parser.error("cusparse needs a GPU, so it cannot run with --emulator")
+    if options.emulator and _CONVERSIONS in (options.modes or ()):
+        parser.error("the conversions need a GPU, so they cannot run with --emulator")
+    is_narrowed = options.emulator or options.workloads or options.sweep is not None
+    options.modes = options.modes or (TRAINING, FORWARD, *(() if is_narrowed else [_CONVERSIONS]))
     return options
 
 
@@ -72,6 +78,17 @@ def _gpu() -> tuple[str, int]:
     return f"{gpu.name} (sm_{gpu.major}{gpu.minor}), with {driver}", gpu.total_memory
 
 
+def _conversions_fail(options: argparse.Namespace) -> bool:
+    command = [sys.executable, "-m", "benchmarks.sparse", "--device", "cuda"]
+    command += ["--graph", (options.graphs or _GRAPHS)[0], "--output", options.output.resolve()]
+    seconds = _CONVERSIONS_SECONDS if len(options.modes) > 1 else 60 * options.minutes
+    try:
+        return subprocess.run(command, cwd=REPOSITORY, timeout=seconds).returncode != 0
+    except subprocess.TimeoutExpired:
+        print(f"The conversions did not finish in {seconds:.0f} s.")
+        return True
+
+
 def main() -> int:
     start = monotonic()
     options = _parse_arguments()
@@ -81,11 +98,14 @@ def main() -> int:
     device, device_bytes = (
         (report.NOT_A_GPU, memory.available_bytes()) if options.emulator else _gpu()
     )
+    conversions_failed = _CONVERSIONS in options.modes and _conversions_fail(options)
+    if set(options.modes) == {_CONVERSIONS}:
+        return int(conversions_failed)
     jobs = plan.jobs(
         chosen_workloads(options) or WORKLOADS,
         list(dict.fromkeys(options.widths or (_WIDTHS[:1] if options.emulator else _WIDTHS))),
         list(dict.fromkeys(options.graphs or ([SMALL] if options.emulator else _GRAPHS))),
-        [mode == TRAINING for mode in dict.fromkeys(options.modes)],
+        [mode == TRAINING for mode in dict.fromkeys(options.modes) if mode != _CONVERSIONS],
         _contenders(options),
     )
     stem = ("emulated" if options.emulator else "gpu") + ("" if options.sweep is None else "-sweep")
@@ -103,8 +123,9 @@ def main() -> int:
 
     text = report.text(results)
     path.with_suffix(".md").write_text(text)
-    print(f"{text}\nWrote {path.with_suffix('.*')}.\n{report.last_line(results)}")
-    return int(results.failed)
+    verdict = report.last_line(results) + ("; the conversions FAILED" if conversions_failed else "")
+    print(f"{text}\nWrote {path.with_suffix('.*')}.\n{verdict}")
+    return int(results.failed or conversions_failed)
 
 
 if __name__ == "__main__":

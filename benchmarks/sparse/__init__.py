@@ -1,0 +1,1 @@
+"""The benchmark of sparse formats: conversions, and sparse node features."""
