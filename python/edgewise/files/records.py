@@ -8,7 +8,6 @@ from edgewise.files.values import decode_items, encode_items
 from edgewise.graphs import pickling
 from edgewise.graphs.core import Part
 from edgewise.graphs.dglgraph import DGLGraph
-from edgewise.graphs.fields import check_fields
 from edgewise.missing import lacks
 
 
@@ -20,7 +19,7 @@ def record_of(graph: DGLGraph, writer: TensorWriter) -> dict[str, Any]:
     def rows(part: Part, owner: str) -> dict[str, Any]:
         fields, sizes = state["fields"][part], state["batch"].get(part)
         # A tensor whose shape was changed in place would make a file that does not load.
-        check_fields(fields, graph._count(part), owner, graph.device)
+        graph.local_var()._write(part, fields)
         return {
             "fields": encode_items(fields, writer, f"the {owner} field"),
             "batch": None if sizes is None else writer.add(sizes),
