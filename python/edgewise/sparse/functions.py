@@ -59,7 +59,7 @@ def cat(tensors: Iterable[Any], dim: int = 0) -> SparseTensor:
 
 
 def matmul(x: Any, y: Any) -> Any:
-    """``x @ y``: dense if one of them is, and otherwise sparse, in the layout of ``x``.
+    """``x @ y``: dense if one of them is, and otherwise CSR or CSC if ``x`` is, or else COO.
 
     Vectors and batches follow ``torch.matmul``, but a sparse operand's batch axes do not stretch.
     Raises TypeError for dtypes that differ, and ValueError for shapes or devices that do not fit.

@@ -53,8 +53,6 @@ def _multiply(input: Any, other: Any) -> Any:
 
 
 def _divide(input: Any, other: Any) -> Any:
-    if is_sparse(other):
-        refuse("use as a divisor")
     return input / other
 
 

@@ -192,9 +192,9 @@ class SparseTensor:
         """``to("cpu")``."""
         return self.to("cpu")
 
-    def cuda(self, device: Device = "cuda") -> "SparseTensor":
-        """``to("cuda")``."""
-        return self.to(device)
+    def cuda(self, device: Device = None) -> "SparseTensor":
+        """On that GPU, or the current one."""
+        return self.to("cuda" if device is None else device)
 
     def clone(self) -> "SparseTensor":
         """A copy that shares no memory."""
@@ -290,6 +290,9 @@ class SparseTensor:
 
     def __truediv__(self, divisor: Any) -> "SparseTensor":
         return self._scale(divisor, operator.truediv)
+
+    def __rtruediv__(self, dividend: Any) -> NoReturn:
+        refuse("use as a divisor")
 
     def __neg__(self) -> "SparseTensor":
         return SparseTensor(Entries(self._entries.pattern, -self.values()))
