@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise.sparse.conversion import convert, masked, rearranged
+from edgewise.sparse.conversion import convert, distinct, masked, rearranged
 from edgewise.sparse.inputs import as_index, as_shape, as_values, of_one_dtype
 from edgewise.sparse.pattern import DENSE, Entries, Pattern, checked
 
@@ -77,21 +77,29 @@ def _unshared(x: Entries) -> Entries:
 
 def from_torch(tensor: Tensor) -> Entries:
     """COO, CSR, CSC and CSR with one batch axis stay so, and the others become COO."""
-    shape = tuple(tensor.shape)
-    if tensor.layout == torch.sparse_csr and len(shape) <= 3 and not tensor.dense_dim():
-        arrays = tensor.crow_indices(), tensor.col_indices(), tensor.values()
-        offsets, columns, values = (array.flatten() for array in arrays)
-        return checked("csr", shape, offsets, columns, values)
-    if tensor.layout == torch.sparse_csc and len(shape) == 2:
-        return checked("csc", shape, tensor.ccol_indices(), tensor.row_indices(), tensor.values())
-    if tensor.layout != torch.sparse_coo:
+    rank = tensor.dim()
+    is_csr = tensor.layout == torch.sparse_csr and rank <= 3 and not tensor.dense_dim()
+    is_csc = tensor.layout == torch.sparse_csc and rank == 2
+    if not (is_csr or is_csc or tensor.layout == torch.sparse_coo):
         tensor = tensor.to_sparse(layout=torch.sparse_coo)
-    x = checked("coo", shape, None, tensor._indices(), tensor._values().detach())
+    x = _arrays_of(tensor.detach())
     if not (tensor.requires_grad and torch.is_grad_enabled()):
         return x
-    # PyTorch has gradients only for the values of a coalesced tensor.
-    tensor = tensor.coalesce()
-    return checked("coo", shape, None, tensor.indices(), tensor.values())
+    if tensor.layout == torch.sparse_coo and distinct(x.pattern) is not x.pattern:
+        # PyTorch has one gradient for each position, not for each duplicate.
+        return from_torch(tensor.coalesce())
+    return Entries(x.pattern, _ValuesOf.apply(tensor, x))
+
+
+def _arrays_of(tensor: Tensor) -> Entries:
+    shape = tuple(tensor.shape)
+    if tensor.layout == torch.sparse_coo:
+        return checked("coo", shape, None, tensor._indices(), tensor._values())
+    if tensor.layout == torch.sparse_csc:
+        return checked("csc", shape, tensor.ccol_indices(), tensor.row_indices(), tensor.values())
+    arrays = tensor.crow_indices(), tensor.col_indices(), tensor.values()
+    offsets, columns, values = (array.flatten() for array in arrays)
+    return checked("csr", shape, offsets, columns, values)
 
 
 def to_torch(x: Entries) -> Tensor:
@@ -139,3 +147,16 @@ class _AsTorch(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None, None]:
         return masked(from_foreign(cotangent), ctx.pattern), None, None
+
+
+class _ValuesOf(torch.autograd.Function):
+    """PyTorch's ``values`` refuses unsorted COO, and loses the second derivative of CSR."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor, x: Entries) -> Tensor:
+        ctx.pattern = x.pattern
+        return x.values.detach()
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None]:
+        return to_torch(Entries(ctx.pattern, cotangent)), None

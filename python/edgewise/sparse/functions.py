@@ -50,6 +50,8 @@ def coalesce(x: Any) -> SparseTensor:
 
 def cat(tensors: Iterable[Any], dim: int = 0) -> SparseTensor:
     """The rows of sparse tensors, one after the other, in the first one's layout."""
+    if is_sparse(tensors):
+        raise TypeError("cat needs a sequence of sparse tensors, got one tensor")
     parts = [_sparse(x, "cat") for x in tensors]
     if not parts:
         raise ValueError("cat needs at least one tensor, got none")

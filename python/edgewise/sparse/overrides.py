@@ -1,5 +1,6 @@
 """The PyTorch functions that take sparse tensors. Their parameters have PyTorch's names."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -58,14 +59,15 @@ def _divide(input: Any, other: Any) -> Any:
 
 def install() -> None:
     """Makes ``SparseTensor.__torch_function__`` serve them."""
-    for override, functions in {
+    served: dict[Callable[..., Any], tuple[Any, ...]] = {
         _matmul: (torch.matmul, Tensor.matmul, Tensor.__matmul__),
-        _mm: (torch.mm, Tensor.mm),
+        _mm: (torch.mm, Tensor.mm, torch.sparse.mm, torch.spmm),
         _linear: (F.linear,),
         _dropout: (F.dropout,),
         cat: (torch.cat, torch.concat),
         _index_select: (torch.index_select,),
         _multiply: (torch.mul, torch.multiply, Tensor.mul, Tensor.__mul__),
         _divide: (torch.div, torch.divide, torch.true_divide),
-    }.items():
+    }
+    for override, functions in served.items():
         TORCH_FUNCTIONS.update(dict.fromkeys(functions, override))

@@ -55,7 +55,8 @@ def subscript(x: Entries, key: Any) -> Entries:
         raise TypeError(f"a sparse tensor takes one index, for its rows, got {len(key)}")
     if isinstance(key, slice):
         chosen = range(count)[key]
-        return select(x, chosen.start + chosen.step * torch.arange(len(chosen)))
+        step = chosen.step if len(chosen) > 1 else 1  # Any other may not fit int64.
+        return select(x, chosen.start + step * torch.arange(len(chosen)))
     key = np.asarray(key) if isinstance(key, list) and key else key
     if getattr(key, "dtype", None) in (torch.bool, np.dtype(bool)):
         if tuple(key.shape) != (count,):

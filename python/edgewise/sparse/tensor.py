@@ -112,9 +112,11 @@ class SparseTensor:
         """In CSC, each entry's row."""
         return self._compressed("rows", "csc")[1]
 
-    def _compressed(self, name: str, layout: Layout) -> tuple[Any, Any]:
+    def _compressed(self, name: str, layout: Layout) -> tuple[Tensor, ...]:
         self._require(name, layout)
-        return self._entries.pattern.offsets, self._entries.pattern.indices
+        pattern = self._entries.pattern
+        assert pattern.offsets is not None
+        return pattern.offsets, *pattern.vectors()
 
     def _require(self, name: str, *layouts: Layout) -> None:
         if self.layout not in layouts:
@@ -302,6 +304,7 @@ class SparseTensor:
             pattern, factor = entries_of(factor)
             if pattern is not DENSE:
                 refuse("an elementwise product or quotient of two sparse tensors")
+            inputs.as_dtype(factor.dtype)
         return SparseTensor(rows.scale(self._entries, factor, combine))
 
     def __add__(self, other: Any) -> NoReturn:

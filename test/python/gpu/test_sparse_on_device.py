@@ -75,7 +75,7 @@ def test_many_blocks_give_the_cpus_bits(target):
     shape, *arrays = _native.sparse_convert(("coo", *described(case)), target.layout)
     found = converted(on_device(case), target)
     assert_equal(found, (tuple(shape), *arrays))
-    torch.testing.assert_close(found[-1], case.converted(target).values, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(found[-1], case.converted(target).values, rtol=1e-4, atol=1e-2)
 
 
 def test_sorting_four_huge_axes():

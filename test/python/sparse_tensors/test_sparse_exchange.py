@@ -171,6 +171,27 @@ def test_gradients_come_back_from_pytorch(format):
         assert_equal(x.grad.values(), 2 * case.dense()[tuple(case.coordinates)])
 
 
+@pytest.mark.parametrize("format", [f for f in SPARSE_FORMATS if f.rank in (2, 3)], ids=str)
+def test_second_derivatives_cross_pytorch_both_ways(format):
+    for nnz in 1, 7:
+        case = random_case(4, format, shape=(1, 3, 2)[-format.rank :], nnz=nnz)
+
+        def cubed(values, case=case):
+            return sparse.from_torch(case.build(values).to_torch()).to_dense() ** 3
+
+        values = (case.values + 0.125).requires_grad_()
+        assert torch.autograd.gradcheck(cubed, values, fast_mode=True)
+        assert torch.autograd.gradgradcheck(cubed, values, fast_mode=True)
+
+
+def test_an_unsorted_tensor_that_requires_grad_is_shared():
+    values = torch.tensor([1.0, 2.0], requires_grad=True)
+    x = sparse.from_torch(torch.sparse_coo_tensor([[2, 0]], values, check_invariants=True))
+    assert x.values().data_ptr() == values.data_ptr()
+    x.values().backward(torch.tensor([3.0, 4.0]))
+    assert values.grad.tolist() == x.grad.values().tolist() == [3, 4]
+
+
 def test_a_batch_is_csr_in_pytorch_only_if_its_matrices_have_equally_many_entries():
     even = sparse.sparse_csr_tensor([0, 1, 0, 1], [1, 0], [2.0, 3.0], requires_grad=True)
     uneven = sparse.sparse_csr_tensor([0, 2, 0, 0], [1, 0], [2.0, 3.0], (2, 1, 2))

@@ -205,6 +205,8 @@ def test_pytorchs_functions():
         lambda x: torch.matmul(x, right),
         lambda x: torch.matmul(input=left, other=x),
         lambda x: torch.mm(x, right),
+        lambda x: torch.spmm(x, right),
+        lambda x: torch.sparse.mm(x, right),
         lambda x: left.mm(x),
         lambda x: left.matmul(x),
         lambda x: F.linear(x, right.T),
