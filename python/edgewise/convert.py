@@ -117,7 +117,8 @@ def from_scipy(
     """An edge from row to column for each stored entry of a square matrix, in ``tocoo()``'s order.
 
     The edge field ``eweight_name`` gets a copy of the entries' values. The matrix may also be a
-    sparse tensor of Edgewise or PyTorch, whose entries keep their order and their gradients.
+    sparse tensor of Edgewise or PyTorch, whose entries keep their order and their gradients;
+    but PyTorch's COO is coalesced first if it requires grad.
     """
     if is_matrix(sp_mat) and len(set(sp_mat.shape[:2])) > 1:
         raise DGLError(f"from_scipy needs a square matrix, got shape {tuple(sp_mat.shape)}")

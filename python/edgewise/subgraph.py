@@ -11,9 +11,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.devices import Device
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import Part
 from edgewise.graphs.editing import Editing, Graph
 from edgewise.graphs.ids import Ids, ids_or_mask

@@ -6,9 +6,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType, Part
 from edgewise.graphs.fields import append_rows, as_fields, take_rows
 from edgewise.graphs.ids import Ids, as_count, as_vector, check_idtype, id_limit, paired

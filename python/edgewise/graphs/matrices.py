@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.devices import CPU, Device, as_device
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType, GraphCore
 
 Graph = TypeVar("Graph", bound="Matrices")

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType, GraphCore
 from edgewise.graphs.ids import Ids, as_vector, id_limit, is_single, paired
 from edgewise.graphs.views import EdgeView

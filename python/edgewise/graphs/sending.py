@@ -6,10 +6,9 @@ from typing import Any
 
 from torch import Tensor
 
-from edgewise import passing
+from edgewise import adjacency, passing
 from edgewise.base import ALL, DGLWarning, is_all
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType
 from edgewise.graphs.fields import check_rows
 from edgewise.graphs.ids import Ids

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise import rows as any_rows
+from edgewise.adjacency import degree_buckets
 from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
 from edgewise.passing.batches import EdgeBatch, LazyFields, NodeBatch
@@ -126,21 +127,12 @@ def send(call: Call, function: UserFunction) -> dict[str, Tensor]:
     return _results(function, batch, structure.device)
 
 
-def _buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
-    """Nodes with in-edges by degree, their edges in mailbox order, and each (count, degree)."""
-    degrees, nodes = structure.degrees("dst").sort(stable=True)
-    rank = torch.empty_like(nodes).scatter_(0, nodes, torch.arange(len(nodes), device=nodes.device))
-    edges = rank[structure.end("dst")].argsort(stable=True)
-    distinct, counts = torch.unique_consecutive(degrees[degrees > 0], return_counts=True)
-    return nodes[degrees > 0], edges, list(zip(counts.tolist(), distinct.tolist(), strict=True))
-
-
 def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
     """Run a reducer once for each in-degree. The call's edge fields are the messages."""
     structure, messages, data = call.structure, call.fields["edge"], call.fields["dst"]
     if structure.num_edges == 0:
         return _reduce_nothing(call, function)
-    nodes, edges, shapes = structure.derived("degree buckets", lambda: _buckets(structure))
+    nodes, edges, shapes = degree_buckets(structure)
     # One gather and one split for each field keep the backward pass linear in the graph's size.
     node_counts = [count for count, _ in shapes]
     pieces: dict[tuple[Role, str], Sequence[Tensor]] = {}

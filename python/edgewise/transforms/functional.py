@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.base import EID
 from edgewise.errors import DGLError
-from edgewise.graphs import adjacency
 from edgewise.graphs.core import EdgeType
 from edgewise.graphs.editing import Editing, Graph
 from edgewise.graphs.fields import take_rows

@@ -96,6 +96,14 @@ def test_ids_beyond_int32():
         g.int()
 
 
+def test_edges_can_be_sorted_under_torch_func():
+    def chosen_sum(weights):
+        g = ew.to_bidirected(ew.graph(([0, 2, 0], [1, 1, 1])))
+        return weights[g.in_edges(1, "eid")].sum() + 2 * weights[g.edge_ids(1, 2)]
+
+    assert torch.func.grad(chosen_sum)(torch.ones(4)).tolist() == [1, 0, 2, 1]
+
+
 def test_pairs_among_more_nodes_than_have_an_int64_key():
     big = 2**62
     pairs = [(big, 0), (1, big), (big, big), (1, big), (big - 2, 5), (1, 0)]

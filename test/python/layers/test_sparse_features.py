@@ -132,6 +132,16 @@ def test_a_layer_that_cannot_multiply_first_says_so(case, form):
         with_features(partial(layer, graph), FORMS[form])(**case.make_inputs(graph))
 
 
+@pytest.mark.parametrize(
+    "case", [case("SGConv", 6, 4), case("GINConv", mlp(6, 4, 5)), case("GraphConv", 6, 4)], ids=str
+)
+def test_autocast_gives_the_dense_runs_dtype(case):
+    graph, layer, x = make_graph(ew, "plain"), disturb(case.make_layer(ew)), torch.eye(12, 6)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours, expected = layer(graph, FORMS["csr"](x)), layer(graph, x)
+    torch.testing.assert_close(ours, expected, rtol=0, atol=0.03)
+
+
 def test_a_scipy_matrix_serves_as_features():
     graph, layer, x = make_graph(ew, "block"), ew.nn.SAGEConv(6, 4, "mean"), torch.eye(12, 6)
     torch.testing.assert_close(layer(graph, scipy.sparse.csr_array(x.numpy())), layer(graph, x))

@@ -60,7 +60,7 @@ class EdgeConv(NeedsInEdges):
         """Each end's part of the edge value."""
         theta_src, theta_dst = expand_as_pair(map_features(self.theta, feat), g)
         own = theta_dst + self.phi(expand_as_pair(feat, g)[1])
-        return {"term": theta_src - self.theta.bias}, {"term": own}
+        return {"term": theta_src - self.theta.bias.to(own.dtype)}, {"term": own}
 
     def _with_batch_statistics(self, g: DGLGraph, src: Fields, dst: Fields) -> Tensor:
         """Takes the mean and the variance in sweeps of their own, so no message is stored."""

@@ -133,4 +133,4 @@ class SGConv(NeedsInEdges):
         h = self._propagate(graph, nn.functional.linear(feat, fc.weight), edge_weight)
         if self._cached and self._cached_inputs is None:
             self._cached_inputs = graph._with_structure(graph.structure), feat, edge_weight
-        return h if fc.bias is None else h + fc.bias
+        return h if fc.bias is None else h + fc.bias.to(h.dtype)

@@ -17,6 +17,8 @@ def _sorted_ids(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The arrays of the matrix whose values are the edge ids. Equal entries go by id."""
     ids = torch.arange(len(rows), dtype=rows.dtype, device=rows.device)
+    # Under torch.func a new tensor is a wrapper without memory. Ids carry no gradient to lose.
+    rows, columns, ids = map(torch.func.debug_unwrap, (rows, columns, ids))
     entries = "coo", shape, None, (rows, columns), ids
     return _native.sparse_convert(entries, layout, keep_duplicates=True)[1:]
 
@@ -44,6 +46,19 @@ def incident_edges(structure: Structure, end: End, nodes: Tensor) -> Tensor:
     """The ids of the edges with that end in ``nodes``: node by node, then by id."""
     offsets, order = grouped_by(structure, end)
     return order[_spans(offsets[nodes], offsets[nodes + 1])]
+
+
+def degree_buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
+    """Nodes with in-edges by degree, their edges in mailbox order, and each (count, degree)."""
+
+    def bucket() -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
+        degrees, nodes = structure.degrees("dst").sort(stable=True)
+        degrees, nodes = degrees[degrees > 0], nodes[degrees > 0]
+        distinct, counts = torch.unique_consecutive(degrees, return_counts=True)
+        shapes = list(zip(counts.tolist(), distinct.tolist(), strict=True))
+        return nodes, incident_edges(structure, "dst", nodes), shapes
+
+    return structure.derived("degree buckets", bucket)
 
 
 def sorted_pairs(structure: Structure) -> tuple[Tensor, Tensor]:
