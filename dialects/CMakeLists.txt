@@ -21,6 +21,8 @@ add_library(edgewise_dialect OBJECT
   graph/DataflowOps.cpp
   graph/FusedOps.cpp
   graph/GraphDialect.cpp
+  graph/SparseFormat.cpp
+  graph/SparseOps.cpp
   graph/SurfaceOps.cpp
   graph/SurfaceSyntax.cpp)
 add_dependencies(edgewise_dialect edgewise_generated)

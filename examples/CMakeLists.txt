@@ -1,2 +1,5 @@
 add_executable(edgewise-jit-host jit_host.cpp)
 target_link_libraries(edgewise-jit-host PRIVATE edgewise_compiler)
+
+add_executable(edgewise-edge-list edge_list.c)
+target_link_libraries(edgewise-edge-list PRIVATE edgewise_runtime)

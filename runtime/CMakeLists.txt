@@ -14,6 +14,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Partition.cpp
   Selection.cpp
   SharedLibrary.cpp
+  SparseHost.cpp
   Status.cpp
   Tensor.cpp
   Threads.cpp

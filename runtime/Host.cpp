@@ -3,6 +3,7 @@
 #include "Launch.h"
 #include "Matmul.h"
 #include "Selection.h"
+#include "SparseHost.h"
 #include "Status.h"
 #include "Tensor.h"
 #include "Threads.h"
@@ -183,6 +184,21 @@ int64_t readWord(ew_host *host, const void *data) {
   return unlessFailed(host, [&](Call &call) { return gpuOf(call).readWord(data); });
 }
 
+void checkSparse(ew_host *host, const ew_sparse_arrays *tensor) {
+  unlessFailed(host, [&](Call &call) { checkPattern(call, *tensor); });
+}
+
+void convertSparse(ew_host *host, const ew_sparse_arrays *from, const int64_t *axes,
+                   const ew_sparse_arrays *to, int64_t keepDuplicates) {
+  unlessFailed(host,
+               [&](Call &call) { convertArrays(call, *from, axes, *to, keepDuplicates != 0); });
+}
+
+void maskSparse(ew_host *host, const ew_sparse_arrays *from, const int64_t *axes,
+                const ew_sparse_arrays *to) {
+  unlessFailed(host, [&](Call &call) { maskArrays(call, *from, axes, *to); });
+}
+
 } // namespace
 
 constinit const ew_host hostTable{.size = sizeof(ew_host),
@@ -204,6 +220,9 @@ constinit const ew_host hostTable{.size = sizeof(ew_host),
                                   .outer_total = outerTotal,
                                   .device_constant = deviceConstant,
                                   .device_word = deviceWord,
-                                  .read_word = readWord};
+                                  .read_word = readWord,
+                                  .check_sparse = checkSparse,
+                                  .convert_sparse = convertSparse,
+                                  .mask_sparse = maskSparse};
 
 } // namespace edgewise::runtime

@@ -90,6 +90,13 @@ def Graph_ArrayKind : Graph_Enum<"ArrayKind", "one of a graph's arrays", [
   I32EnumAttrCase<"CscSources", 4, "csc_sources">,
   I32EnumAttrCase<"CscEdgeIds", 5, "csc_edge_ids">]>;
 
+def Graph_SparseLayout : Graph_Enum<"SparseLayout", "how a tensor's arrays hold its elements", [
+  I32EnumAttrCase<"Dense", 0, "dense">,
+  I32EnumAttrCase<"Coo", 1, "coo">,
+  I32EnumAttrCase<"Csr", 2, "csr">,
+  I32EnumAttrCase<"Csc", 3, "csc">,
+  I32EnumAttrCase<"RowSparse", 4, "row_sparse">]>;
+
 def Graph_Traversal : Graph_Enum<"Traversal", "what the runtime divides among threads", [
   I32EnumAttrCase<"Once", 0, "once">,
   I32EnumAttrCase<"Rows", 1, "rows">,

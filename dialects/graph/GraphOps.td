@@ -5,5 +5,6 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 include "dialects/graph/SurfaceOps.td"
+include "dialects/graph/SparseOps.td"
 include "dialects/graph/DataflowOps.td"
 include "dialects/graph/FusedOps.td"

@@ -22,6 +22,7 @@ extern "C" {
 
 typedef struct ew_graph ew_graph;
 typedef struct ew_host ew_host;
+typedef struct ew_sparse_arrays ew_sparse_arrays;
 
 /** A dense row-major tensor or, with `rows` 0, a `const ew_graph *`. The type gives the rest of the
  *  shape. `rows` is the dynamic first axis, and 1 for a tensor without one. */
@@ -200,7 +201,7 @@ struct ew_host {
                              const ew_graph *graph, int64_t count, int64_t num_buffers,
                              const ew_total *totals, int64_t num_totals);
 
-  /* The rest serve only functions with device code, which launch in no other way. */
+  /* The next five serve only functions with device code, which launch in no other way. */
 
   /** In the place of a total, the kernel gets zeroed copies, one after another, for each warp of
    *  the largest phase's grid. All phases add to these, and the runtime sums them in a fixed order.
@@ -218,6 +219,18 @@ struct ew_host {
   /** The value of an int64 argument of rank 0. It waits for the device only if the caller passed
    *  the argument in device memory. */
   int64_t (*read_word)(ew_host *, const void *data);
+
+  /* These are the functions of sparse.h. `axes` has the axis of `from` for each of `to`. They write
+   * the buffers that they make into `to`, each as an allocation of workspace. */
+
+  /** Checks the pattern alone. */
+  void (*check_sparse)(ew_host *, const ew_sparse_arrays *tensor);
+  /** Makes the pattern and the values of `to`. */
+  void (*convert_sparse)(ew_host *, const ew_sparse_arrays *from, const int64_t *axes,
+                         const ew_sparse_arrays *to, int64_t keep_duplicates);
+  /** Makes values for the pattern of `to`. */
+  void (*mask_sparse)(ew_host *, const ew_sparse_arrays *from, const int64_t *axes,
+                      const ew_sparse_arrays *to);
 };
 
 /** An unused argument only holds its place: the caller may pass anything, or nothing. */
@@ -232,6 +245,17 @@ typedef struct ew_type_info {
   int64_t rank;
   const int64_t *shape;
 } ew_type_info;
+
+/** An `ew_sparse` of sparse.h, made of buffers. */
+struct ew_sparse_arrays {
+  int64_t layout; /**< An `ew_layout`. */
+  int64_t rank;
+  const int64_t *shape;
+  int64_t index_bits, pattern_size;
+  ew_buffer *pattern; /**< The offsets, if the layout has them, then the vectors of indices. */
+  const ew_type_info *values_type;
+  ew_buffer *values;
+};
 
 typedef struct ew_function_info {
   const char *name;

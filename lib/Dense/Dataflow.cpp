@@ -26,7 +26,7 @@ bool runsOnHost(Operation *op) {
          isa<func::ReturnOp, graph::CountOp, graph::RequireEqualOp, graph::ReverseOp,
              graph::AddSelfLoopsOp, graph::FromCooOp, graph::SelectEdgesOp, graph::KernelOp,
              graph::ArrayOp, graph::AdjacencyOp, graph::LaunchOp, graph::DeviceLaunchOp,
-             graph::OuterTotalOp>(op);
+             graph::OuterTotalOp, graph::CheckArraysOp, graph::ConvertArraysOp>(op);
 }
 
 /// Whether `access` reads its whole tensor in memory order as `order` lists the loops.

@@ -1,5 +1,7 @@
 #include "lib/Dense/DenseBuilder.h"
 
+#include "dialects/graph/SparseFormat.h"
+
 namespace edgewise {
 namespace {
 
@@ -169,6 +171,14 @@ Value DenseBuilder::rowCount(Value tensor) {
     return rowCount(op->getOperand(0));
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
     return empty.getDynamicSizes()[0];
+  if (auto convert = dyn_cast_if_present<graph::ConvertArraysOp>(op)) {
+    ValueRange pattern = convert.getResultPattern();
+    if (pattern.empty())
+      return convert.getResultSizes()[0];
+    bool isOffsets = graph::hasOffsets(convert.getTo()) && tensor == pattern.front();
+    if (!isOffsets && tensor != pattern.back())
+      return rowCount(pattern.back());
+  }
   return tensor::DimOp::create(builder, loc, tensor, 0);
 }
 

@@ -49,6 +49,8 @@ private:
   Value field(Value base, size_t byteOffset);
 };
 
+/// Adds an array of `ew_type_info`.
+StringAttr addTypes(AbiBuilder &builder, TypeRange types);
 /// Adds an `ew_kernel` for the launch, with the function that unpacks its buffers for the callee.
 FailureOr<StringAttr> addKernel(AbiBuilder &builder, graph::LaunchOp launch);
 /// Adds an `ew_device_kernel`.

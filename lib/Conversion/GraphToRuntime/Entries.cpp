@@ -165,6 +165,53 @@ private:
           data(op.getLhs()), data(op.getRhs()), data(op)});
   }
 
+  /// Those that the runtime is yet to write are zero, and stay so if it fails.
+  Value spillBuffers(ValueRange tensors) {
+    SmallVector<Value> words;
+    for (Value tensor : tensors) {
+      Buffer buffer = buffers.lookup_or(tensor, Buffer{builder.null(), builder.word(0)});
+      words.append({buffer.data, buffer.rows});
+    }
+    return builder.spill(words);
+  }
+
+  /// Pointers to an `ew_sparse_arrays` and to two of its members.
+  struct SparseArrays {
+    Value whole, pattern, values;
+  };
+  SparseArrays spillSparse(graph::SparseLayout layout, ValueRange sizes, ValueRange pattern,
+                           ValueRange values) {
+    Value shape =
+        builder.spill(llvm::map_to_vector(sizes, [&](Value size) { return numbers.at(size); }));
+    Value patternBuffers = spillBuffers(pattern), valuesBuffer = spillBuffers(values);
+    return {builder.spill({builder.word(static_cast<int64_t>(layout)), builder.word(sizes.size()),
+                           shape,
+                           builder.word(pattern.empty() ? 0 : 8 * byteSize(elementOf(pattern[0]))),
+                           builder.word(pattern.size()), patternBuffers,
+                           values.empty() ? builder.null()
+                                          : builder.addressOf(addTypes(builder, values.getTypes())),
+                           valuesBuffer}),
+            patternBuffers, valuesBuffer};
+  }
+
+  void lowerConversion(graph::ConvertArraysOp op) {
+    SparseArrays from = spillSparse(op.getFrom(), op.getSizes(), op.getPattern(), op.getValues());
+    SparseArrays to =
+        spillSparse(op.getTo(), op.getResultSizes(), op.getResultPattern(), op.getNewValues());
+    Value axes = builder.addressOf(
+        builder.addWords("axes", llvm::to_vector_of<AbiBuilder::Word>(op.getAxes())));
+    if (op.getAt().empty())
+      call(offsetof(ew_host, convert_sparse), {},
+           {from.whole, axes, to.whole, builder.word(op.getKeepDuplicates())});
+    else
+      call(offsetof(ew_host, mask_sparse), {}, {from.whole, axes, to.whole});
+    for (auto [index, array] : llvm::enumerate(op.getNewPattern()))
+      buffers[array] = builder.loadBuffer(to.pattern, index);
+    buffers[op.getNewValues()] = builder.loadBuffer(to.values, 0);
+    for (Value result : op.getResults())
+      releasedAfter[lastUser(result)].push_back(data(result));
+  }
+
   Value constantMemory(DenseElementsAttr elements) {
     Value address = builder.addressOf(builder.addElements(elements));
     if (!isForGpu)
@@ -241,6 +288,11 @@ private:
                                data(op.getDst()), rows(op.getSrc()), numbers.at(op.getNumSrc()),
                                numbers.at(op.getNumDst())}),
                          {}};
+        })
+        .Case([&](graph::ConvertArraysOp op) { lowerConversion(op); })
+        .Case([&](graph::CheckArraysOp op) {
+          call(offsetof(ew_host, check_sparse), {},
+               spillSparse(op.getLayout(), op.getSizes(), op.getPattern(), {}).whole);
         })
         .Case([&](graph::RequireEqualOp op) {
           call(offsetof(ew_host, require_equal), {},

@@ -20,7 +20,8 @@ DLDataTypeCode dtypeCode(Type element) {
   return element.isBF16() ? kDLBfloat : kDLFloat;
 }
 
-/// An array of `ew_type_info`.
+} // namespace
+
 StringAttr addTypes(AbiBuilder &builder, TypeRange types) {
   SmallVector<Word> words;
   for (Type type : types) {
@@ -40,6 +41,8 @@ StringAttr addTypes(AbiBuilder &builder, TypeRange types) {
   }
   return builder.addWords("types", words);
 }
+
+namespace {
 
 struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRuntime> {
   using Base::Base;

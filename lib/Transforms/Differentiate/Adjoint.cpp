@@ -8,6 +8,7 @@
 #include "lib/Transforms/Differentiate/Scatter.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace edgewise {
@@ -51,6 +52,7 @@ public:
 private:
   Cotangent sumByKey(graph::GatherOp gather, const Cotangent &cotangent);
   void visitReduce(graph::ReduceOp reduce, const Cotangent &cotangent);
+  void visitConversion(graph::ConvertArraysOp convert, const Cotangent &cotangent);
   void visitConcat(const DenseOp &op, const Cotangent &cotangent);
   LogicalResult visitMap(const DenseOp &op, const Cotangent &cotangent);
   void visitProduct(const DenseOp &op, const Cotangent &cotangent);
@@ -177,6 +179,19 @@ void AdjointBuilder::visitReduce(graph::ReduceOp reduce, const Cotangent &cotang
                                                        terms.number(0, at.cotangent)})});
 }
 
+/// Each value of the input gets the cotangent that stands at its indices.
+void AdjointBuilder::visitConversion(graph::ConvertArraysOp convert, const Cotangent &cotangent) {
+  Value input = convert.getValues(), result = convert.getNewValues();
+  Value values = terms.materialize(cotangents.masked(cotangent),
+                                   hasRows(result) ? terms.rowCount(result) : Value());
+  auto mask = graph::ConvertArraysOp::create(
+      terms.builder, terms.loc, TypeRange(),
+      cast<ShapedType>(input.getType()).clone(elementOf(values)), convert.getTo(),
+      convert.getResultPattern(), values, convert.getResultSizes(),
+      invertPermutationVector(convert.getAxes()), convert.getFrom(), convert.getPattern());
+  cotangents.add(input, {Term::whole(mask.getNewValues())});
+}
+
 Derivation AdjointBuilder::derivationOf(const DenseOp &op, const Term &cotangent) {
   Shape loops = op.loops();
   AffineMap resultMap =
@@ -289,7 +304,7 @@ void AdjointBuilder::visitReduction(const DenseOp &op, const Cotangent &cotangen
 }
 
 LogicalResult AdjointBuilder::visit(Operation *op) {
-  Value result = op->getResult(0);
+  Value result = op->getResults().back();
   std::optional<Cotangent> cotangent = cotangents.of(result);
   if (!cotangent || sizeOf(shapeOf(result)) == 0)
     return success();
@@ -301,6 +316,8 @@ LogicalResult AdjointBuilder::visit(Operation *op) {
     visitReduce(reduce, *cotangent);
   else if (auto total = dyn_cast<graph::TotalOp>(op))
     cotangents.add(total.getInput(), *cotangent);
+  else if (auto convert = dyn_cast<graph::ConvertArraysOp>(op))
+    visitConversion(convert, *cotangent);
   else if (dense->kind == DenseOp::Kind::Copy)
     addToInput(*dense, dense->inputs[0], *cotangent);
   else if (dense->kind == DenseOp::Kind::Concat)
@@ -319,6 +336,9 @@ LogicalResult AdjointBuilder::visit(Operation *op) {
 DenseSet<Value> findActiveValues(func::FuncOp function, ValueRange arguments) {
   DenseSet<Value> active(arguments.begin(), arguments.end());
   for (Operation &op : function.front()) {
+    if (auto convert = dyn_cast<graph::ConvertArraysOp>(op);
+        convert && active.contains(convert.getValues()))
+      active.insert(convert.getNewValues());
     if (!isComputation(&op) || !isa<FloatType>(elementOf(op.getResult(0))))
       continue;
     std::optional<DenseOp> dense = DenseOp::match(op.getResult(0));
@@ -335,7 +355,7 @@ FailureOr<SmallVector<Value>> buildAdjoint(func::FuncOp function, ValueRange arg
   DenseSet<Value> active = findActiveValues(function, arguments);
   SmallVector<Operation *> ops;
   for (Operation &op : function.front())
-    if (op.getNumResults() == 1 && active.contains(op.getResult(0)))
+    if (op.getNumResults() > 0 && active.contains(op.getResults().back()))
       ops.push_back(&op);
 
   Operation *terminator = function.front().getTerminator();

@@ -43,16 +43,15 @@ bool isPlainSum(Value tensor, Value graph) {
 
 } // namespace
 
-Term Normalizer::rowsOf(Value operand, Value graph, Key key) {
-  Term term = lookup(operand);
+Term Normalizer::rowsOf(Term term, Value graph, Key key) {
   requireRows(term.extent, graph::CountOp::create(terms.builder, terms.loc, graph, key),
               "one row per " + describeRow(key));
   term.extent = {};
   return term;
 }
 
-Term Normalizer::gather(Value operand, Key key) {
-  Term term = rowsOf(operand, terms.graph, key);
+Term Normalizer::gather(Term term, Key key) {
+  term = rowsOf(term, terms.graph, key);
   Value &tensor = term.access.tensor;
   if (!hasRows(tensor))
     return term;
@@ -73,11 +72,11 @@ template <typename OpTy>
 FailureOr<SmallVector<Term>> Normalizer::readMessages(OpTy op, Key edgeKey) {
   SmallVector<Term> rows;
   for (Value operand : op.getSrc())
-    rows.push_back(gather(operand, Key::Source));
+    rows.push_back(gather(lookup(operand), Key::Source));
   for (Value operand : op.getDst())
-    rows.push_back(gather(operand, Key::Destination));
+    rows.push_back(gather(lookup(operand), Key::Destination));
   for (Value operand : op.getEdge())
-    rows.push_back(gather(operand, edgeKey));
+    rows.push_back(gather(lookup(operand), edgeKey));
   return readRegion(op.getMessage(), rows);
 }
 
@@ -108,7 +107,7 @@ LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op
   if (failed(results))
     return failure();
   SmallVector<Term> destination = llvm::map_to_vector(
-      op.getDst(), [&](Value operand) { return rowsOf(operand, graph, Key::Destination); });
+      op.getDst(), [&](Value operand) { return rowsOf(lookup(operand), graph, Key::Destination); });
 
   for (Term &mailbox : *results)
     mailbox.extent = graph;
@@ -130,8 +129,9 @@ LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op
   }
   for (auto [index, name, result] : llvm::enumerate(op->getResults(), *results)) {
     if (selection) {
-      Term kept = op.getInto().empty() ? terms.zeros(result.element(), result.shape)
-                                       : rowsOf(op.getInto()[index], graph, Key::Destination);
+      Term kept = op.getInto().empty()
+                      ? terms.zeros(result.element(), result.shape)
+                      : rowsOf(lookup(op.getInto()[index]), graph, Key::Destination);
       result = terms.apply<arith::SelectOp>(
           {terms.broadcast(writtenRows(op), result.shape), result, kept});
     }
@@ -154,7 +154,7 @@ LogicalResult Normalizer::readApplyEdges(graph::ApplyEdgesOp op) {
 
 LogicalResult Normalizer::readEdgeSoftmax(graph::EdgeSoftmaxOp op) {
   llvm::SaveAndRestore scope(terms.graph, graphs.at(op.getGraph()));
-  Term logits = terms.toEdges(gather(op.getLogits(), Key::Edge));
+  Term logits = terms.toEdges(gather(lookup(op.getLogits()), Key::Edge));
   Term weights = softmax(logits, std::nullopt);
   Term masked = terms.equal(
       logits, terms.splat(identityOf(Combiner::maximumf, logits.element()), logits.shape));
@@ -231,14 +231,14 @@ LogicalResult Normalizer::readGraphOp(Operation *op) {
       .Case([&](graph::EdgeSoftmaxOp op) { return readEdgeSoftmax(op); })
       .Case([&](graph::GatherOp op) {
         llvm::SaveAndRestore scope(terms.graph, graphs.at(op.getGraph()));
-        Term rows = terms.narrow(gather(op.getInput(), op.getKey()), elementOf(op));
+        Term rows = terms.narrow(gather(lookup(op.getInput()), op.getKey()), elementOf(op));
         defineStored(op, terms.materialize(rows, terms.count(Key::Edge)));
         return success();
       })
       .Case([&](graph::ReduceOp op) {
         llvm::SaveAndRestore scope(terms.graph, graphs.at(op.getGraph()));
-        Term rows =
-            terms.reduceMailbox(op.getCombiner(), gather(op.getInput(), Key::Edge), op.getFirst());
+        Term rows = terms.reduceMailbox(op.getCombiner(), gather(lookup(op.getInput()), Key::Edge),
+                                        op.getFirst());
         defineStored(op, terms.materialize(terms.narrow(rows, elementOf(op)),
                                            terms.count(Key::Destination)));
         return success();
@@ -249,8 +249,8 @@ LogicalResult Normalizer::readGraphOp(Operation *op) {
                               terms.builder, terms.loc, terms.materialize(rows, rows.extent))));
       })
       .Case<graph::DegreesOp, graph::EdgesOp, graph::ReverseOp, graph::AddSelfLoopsOp,
-            graph::FromCooOp, graph::SelectEdgesOp, graph::RequireEqualOp>(
-          [&](Operation *op) { return readUnchanged(op); })
+            graph::FromCooOp, graph::SelectEdgesOp, graph::RequireEqualOp, graph::CheckArraysOp,
+            graph::ConvertArraysOp>([&](Operation *op) { return readUnchanged(op); })
       .Default([](Operation *op) { return op->emitOpError("is past normalisation already"); });
 }
 
@@ -265,6 +265,8 @@ LogicalResult Normalizer::readUnchanged(Operation *op) {
       if (failed(extent))
         return failure();
       operands.map(operand, *extent);
+    } else if (isa<graph::CheckArraysOp, graph::ConvertArraysOp>(op)) {
+      operands.map(operand, stored(operand));
     } else {
       if (!graph::isRowsType(operand.getType()))
         return op->emitOpError("needs ids with a dynamic length, got ") << operand.getType();

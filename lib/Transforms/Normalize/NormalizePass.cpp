@@ -22,6 +22,11 @@ Type boundaryType(Type type) {
 FailureOr<FunctionType> boundarySignature(func::FuncOp function) {
   auto convert = [&](TypeRange types, StringRef role, SmallVectorImpl<Type> &converted) {
     for (auto [index, type] : llvm::enumerate(types)) {
+      if (graph::isSparseType(type))
+        return LogicalResult(function.emitOpError("cannot have a sparse tensor as ")
+                             << role << " " << index << ", since it is public: pass the arrays, "
+                             << "and use 'graph." << (role == "argument" ? "" : "dis")
+                             << "assemble'");
       bool isNoTensor = isa<graph::GraphType, NoneType>(type) && role == "argument";
       converted.push_back(isNoTensor ? type : boundaryType(type));
       if (!converted.back())

@@ -20,11 +20,16 @@ bool fitsRowLimit(ArrayRef<int64_t> shape) {
 LogicalResult checkType(Operation *op, Type type) {
   if (isa<graph::GraphType>(type))
     return success();
+  if (graph::isSparseType(type)) {
+    FailureOr<graph::SparseFormat> format = graph::SparseFormat::of(type, op);
+    return failed(format) ? failure() : checkType(op, format->valuesType);
+  }
   auto tensor = dyn_cast<RankedTensorType>(type);
   Type element = tensor ? tensor.getElementType() : type;
   if ((!graph::isElementType(element) && !element.isIndex()) || (tensor && tensor.getEncoding()))
     return op->emitOpError("uses the type ")
-           << type << "; only graphs, and scalars and dense tensors of f16, bf16, f32, f64, i1, "
+           << type
+           << "; only graphs, and scalars and dense or sparse tensors of f16, bf16, f32, f64, i1, "
            << "i8, i16, i32, i64 or index are compiled";
   if (tensor && tensor.getNumDynamicDims() > 1)
     return op->emitOpError("uses ") << type << ", but a tensor may have one dynamic axis at most";
@@ -32,6 +37,11 @@ LogicalResult checkType(Operation *op, Type type) {
     return op->emitOpError("uses ") << type << ", but a row or a static tensor may have "
                                     << graph::kMaxRowElements << " elements at most";
   return success();
+}
+
+bool hasSparseValues(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), graph::isSparseType) ||
+         llvm::any_of(op->getResultTypes(), graph::isSparseType);
 }
 
 std::string describeRows(Value count, Location user) {
@@ -85,6 +95,9 @@ LogicalResult Normalizer::checkTypes(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(checkType(op, type)))
       return failure();
+  if ((terms.graph || loops) && hasSparseValues(op))
+    return op->emitOpError("uses a sparse tensor inside a region; take its arrays outside, with "
+                           "'graph.disassemble' or 'graph.from_sparse'");
   if (!terms.graph)
     return success();
   for (Value operand : op->getOperands())
@@ -117,10 +130,12 @@ void Normalizer::requireEqualRows(Operation *op) {
 }
 
 LogicalResult Normalizer::dispatch(Operation *op) {
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+  if (auto constant = dyn_cast<arith::ConstantOp>(op); constant && !hasSparseValues(op))
     return readConstant(constant);
   if (auto call = dyn_cast<func::CallOp>(op))
     return readCall(call);
+  if (hasSparseValues(op))
+    return readSparseOp(op);
   bool hasTensors = llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
   bool isGraphOp = isa<graph::GraphDialect>(op->getDialect()) && !isa<graph::DetachOp>(op);
   if (loops && (hasTensors || isGraphOp))
@@ -140,6 +155,9 @@ LogicalResult Normalizer::dispatch(Operation *op) {
     return readElementwise(op);
   if (isa<tensor::TensorDialect>(op->getDialect()))
     return readTensorOp(op);
+  if (auto convert = dyn_cast<sparse_tensor::ConvertOp>(op);
+      convert && elementOf(convert) == elementOf(convert.getSource()))
+    return readReshape(op);
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return readStructured(structured);
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
@@ -161,6 +179,8 @@ LogicalResult Normalizer::readCall(func::CallOp call) {
     for (auto [name, source] : llvm::zip_equal(names, sources)) {
       if (isa<graph::GraphType>(name.getType()))
         graphs[name] = graphs.lookup(source);
+      else if (graph::isSparseType(name.getType()))
+        sparseTensors.insert_or_assign(name, Arrays(sparseTensors.at(source)));
       else
         values.insert_or_assign(name, lookup(source));
     }
@@ -201,10 +221,14 @@ LogicalResult Normalizer::define(Value result, Term term) {
   return success();
 }
 
-void Normalizer::defineStored(Value result, Value tensor) {
+Term Normalizer::storedTerm(Value tensor) {
   Term term = terms.widen(Term::whole(tensor));
   term.extent = hasRows(tensor) ? terms.rowCount(tensor) : Value();
-  values.insert_or_assign(result, std::move(term));
+  return term;
+}
+
+void Normalizer::defineStored(Value result, Value tensor) {
+  values.insert_or_assign(result, storedTerm(tensor));
 }
 
 Value Normalizer::stored(Value value) {

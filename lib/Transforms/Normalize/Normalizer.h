@@ -1,9 +1,11 @@
 #ifndef EDGEWISE_LIB_TRANSFORMS_NORMALIZE_NORMALIZER_H
 #define EDGEWISE_LIB_TRANSFORMS_NORMALIZE_NORMALIZER_H
 
+#include "dialects/graph/SparseFormat.h"
 #include "lib/Dense/Dataflow.h"
 #include "lib/Dense/Terms.h"
 
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace edgewise {
@@ -41,6 +43,7 @@ private:
   LogicalResult define(Value result, Term term);
   /// Defines a result from a tensor as it is stored in memory.
   void defineStored(Value result, Value tensor);
+  Term storedTerm(Value tensor);
   Term lookup(Value value) const { return values.at(value); }
   /// A tensor of the value's own type, for an op that needs it in memory or by rows.
   Value stored(Value value);
@@ -59,8 +62,8 @@ private:
   LogicalResult readAggregate(graph::AggregateOp op);
   template <typename OpTy>
   FailureOr<SmallVector<Term>> readMessages(OpTy op, graph::Key edgeKey);
-  Term rowsOf(Value operand, Value graph, graph::Key key);
-  Term gather(Value operand, graph::Key key);
+  Term rowsOf(Term term, Value graph, graph::Key key);
+  Term gather(Term term, graph::Key key);
   Term writtenRows(graph::MessagePassingOpInterface op);
   /// Copies an op that is the same in both forms.
   LogicalResult readUnchanged(Operation *op);
@@ -103,9 +106,45 @@ private:
   std::optional<int64_t> constantOf(OpFoldResult value);
   Term messageAt(const Term &mailbox, const Term &position);
 
+  // SparseOps.cpp
+  /// A sparse or dense tensor, as the runtime's conversions take it.
+  struct Arrays {
+    graph::SparseLayout layout;
+    /// The offsets, if any, and the vectors of indices.
+    SmallVector<Value> pattern;
+    Value values;
+    /// An `index` for each axis.
+    SmallVector<Value> sizes;
+  };
+  LogicalResult readSparseOp(Operation *op);
+  LogicalResult readAssemble(graph::AssembleOp op);
+  LogicalResult readAssemble(sparse_tensor::AssembleOp op);
+  LogicalResult readSparseEmpty(tensor::EmptyOp op);
+  LogicalResult readConversion(Value source, Value result, ArrayRef<int64_t> axes = {});
+  LogicalResult readSparseCast(tensor::CastOp op);
+  LogicalResult readSparseTranspose(linalg::TransposeOp op);
+  LogicalResult readNumberOfEntries(sparse_tensor::NumberOfEntriesOp op);
+  LogicalResult defineAssembled(Value result, ValueRange arrays, ValueRange dynamicSizes);
+  FailureOr<Arrays> arraysOf(Operation *user, Value value);
+  Arrays denseArrays(Value tensor);
+  Arrays convert(const Arrays &from, Type type, ArrayRef<int64_t> axes = {});
+  /// The stored tensor with its first axis made dynamic, or static as in `type`.
+  Value withRows(Value tensor);
+  Value retyped(Value tensor, Type type);
+  Value indexConstant(int64_t value);
+  void requireSizes(ValueRange actual, ArrayRef<OpFoldResult> expected, const Twine &what);
+
+  // SparseGraphs.cpp
+  LogicalResult readFromSparse(graph::FromSparseOp op);
+  LogicalResult readToSparse(graph::ToSparseOp op);
+  LogicalResult readSparseProduct(linalg::LinalgOp op);
+  /// An edge for each entry, from its index on `sourceAxis` to its other one.
+  Value graphOf(const Arrays &matrix, unsigned sourceAxis);
+
   TermBuilder terms;
   DenseMap<Value, Term> values;
   DenseMap<Value, Value> graphs;
+  DenseMap<Value, Arrays> sparseTensors;
   EdgeGraphs edgeGraphs;
   SmallVector<Operation *> callStack;
   int64_t opsRead = 0;

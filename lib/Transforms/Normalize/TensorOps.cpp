@@ -39,9 +39,13 @@ LogicalResult Normalizer::readDim(tensor::DimOp op) {
   std::optional<int64_t> axis = constantOf(op.getIndex());
   if (!axis || *axis < 0 || *axis >= type.getRank())
     return op.emitOpError("needs a constant axis below ") << type.getRank();
+  auto extent = [&] {
+    return graph::isSparseType(type) ? sparseTensors.at(op.getSource()).sizes[*axis]
+                                     : lookup(op.getSource()).extent;
+  };
   values.insert_or_assign(
       op, type.isDynamicDim(*axis)
-              ? lengthTerm(lookup(op.getSource()).extent)
+              ? lengthTerm(extent())
               : terms.splat(terms.builder.getI64IntegerAttr(type.getDimSize(*axis)), {}));
   return success();
 }
