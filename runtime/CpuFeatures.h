@@ -10,6 +10,23 @@ namespace edgewise::runtime {
 /// A module lists every feature of its target, and most of them never show in generated code.
 std::string missingCpuFeatures(std::string_view features);
 
+#ifdef __x86_64__
+template <typename Body>
+[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void withAvx2(Body body) {
+  body();
+}
+#endif
+
+/// Runs a loop that has been compiled twice: for any CPU, and for those with wider vectors.
+template <typename Body>
+void withBestInstructions(Body body) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+    return withAvx2(body);
+#endif
+  body();
+}
+
 } // namespace edgewise::runtime
 
 #endif

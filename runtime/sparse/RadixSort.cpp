@@ -4,6 +4,7 @@
 // order.
 #include "RadixSort.h"
 
+#include "../CpuFeatures.h"
 #include "../Threads.h"
 
 #include <array>
@@ -59,7 +60,8 @@ public:
     Buffer spares(multiplySizes(threads * largest, sizeof(Record)));
     parallelFor(threads, std::ssize(buckets), [&](int thread, int64_t begin, int64_t end) {
       for (Bucket &bucket : std::span(buckets).subspan(begin, end - begin))
-        unpack(bucket, sort(bucket, spares.data<Record>() + thread * largest));
+        withBestInstructions(
+            [&] { unpack(bucket, sort(bucket, spares.data<Record>() + thread * largest)); });
     });
     return joinBuckets();
   }
@@ -83,7 +85,7 @@ private:
 
   /// Calls `body(digit, record)` for those entries. A count needs only the digits.
   template <bool isCounting, typename Body>
-  void pack(int64_t begin, int64_t end, int top, Body body) const {
+  [[gnu::always_inline]] void pack(int64_t begin, int64_t end, int top, Body body) const {
     constexpr int64_t block = 512;
     std::array<uint64_t, block> keys;
     std::array<Payload, block> payloads{};
@@ -106,7 +108,7 @@ private:
     }
   }
 
-  void loadPayloads(Payload *payloads, int64_t first, int64_t count) const {
+  [[gnu::always_inline]] void loadPayloads(Payload *payloads, int64_t first, int64_t count) const {
     if (!from.values.data)
       std::iota(payloads, payloads + count, Payload(first));
     else if (from.values.rowBytes > 0)
@@ -130,10 +132,12 @@ private:
     auto forChunks = [&](auto isCounting, auto action) {
       parallelFor(threads, chunks, [&](int, int64_t begin, int64_t end) {
         for (int64_t chunk = begin; chunk < end; ++chunk)
-          read(chunk * chunkLength, std::min(count, (chunk + 1) * chunkLength), isCounting,
-               [action, own = &cursors[chunk * digits]](uint64_t digit, Record record) {
-                 action(own[digit]++, record);
-               });
+          withBestInstructions([&] {
+            read(chunk * chunkLength, std::min(count, (chunk + 1) * chunkLength), isCounting,
+                 [action, own = &cursors[chunk * digits]](uint64_t digit, Record record) {
+                   action(own[digit]++, record);
+                 });
+          });
       });
     };
     forChunks(std::true_type(), [](int64_t, Record) {});
@@ -176,7 +180,7 @@ private:
   }
 
   /// Returns whichever of the bucket and the spare holds the result.
-  const Record *sort(const Bucket &bucket, Record *spare) const {
+  [[gnu::always_inline]] const Record *sort(const Bucket &bucket, Record *spare) const {
     Record *current = records + bucket.begin;
     int64_t count = bucket.size();
     int widest = std::clamp(int(std::bit_width(uint64_t(count))) - 1, 4, maxDigitBits);
@@ -202,7 +206,7 @@ private:
     return current;
   }
 
-  void unpack(Bucket &bucket, const Record *sorted) const {
+  [[gnu::always_inline]] void unpack(Bucket &bucket, const Record *sorted) const {
     int64_t first = bucket.begin, count = bucket.size();
     auto keyAt = [sorted, prefix = bucket.prefix](int64_t place) {
       return prefix | sorted[place].key;

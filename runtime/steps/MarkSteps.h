@@ -9,6 +9,15 @@ namespace edgewise::runtime {
 /// Unless it says otherwise, a step here has an item for each word of marks.
 constexpr int64_t marksInWord = 64;
 
+/// A bit for each place in [0, count) where `holds`.
+template <typename Predicate>
+ANYWHERE uint64_t bitsWhere(int64_t count, Predicate holds) {
+  uint64_t bits = 0;
+  for (int64_t place = 0; place < count; ++place)
+    bits |= uint64_t{holds(place)} << place;
+  return bits;
+}
+
 /// Adds a mark for the first entry, and for each whose index differs from the one before it. If an
 /// index falls where no earlier column has made a mark, it clears `*ascends` and gives up.
 struct MarkChanges {
@@ -17,22 +26,32 @@ struct MarkChanges {
   int64_t entries;
   uint64_t *ascends;
 
-  ANYWHERE void operator()(int64_t begin, int64_t end) const {
-    for (int64_t word = begin; word < end && loadAtomically(ascends); ++word) {
-      int64_t first = word * marksInWord, last = lesser(first + marksInWord, entries);
-      int64_t previous = -1;
-      uint64_t changes = 0, falls = 0;
-      // The visit starts one entry early, whose own bit is shifted out.
-      visit(column, first - (word > 0), last, [&](int64_t, int64_t index) {
-        changes = changes >> 1 | uint64_t{index != previous} << 63;
-        falls = falls >> 1 | uint64_t{index < previous} << 63;
-        previous = index;
-      });
-      int64_t unused = first + marksInWord - last;
-      if (falls >> unused & ~marks[word])
-        lowerAtomically(ascends, 0);
-      marks[word] |= changes >> unused;
+  ANYWHERE void markOffsets(int64_t begin, int64_t end) const {
+    int64_t start = begin * marksInWord, stop = lesser(end * marksInWord, entries);
+    auto isBefore = [&](int64_t row) { return load(column.ids, row) < start; };
+    for (int64_t row = partitionPoint(0, column.extent, isBefore);
+         (start = load(column.ids, row)) < stop;
+         row = nearPartitionPoint(row, column.extent, isBefore)) {
+      marks[start / marksInWord] |= uint64_t{1} << start % marksInWord;
+      ++start;
     }
+  }
+
+  ANYWHERE void operator()(int64_t begin, int64_t end) const {
+    if (column.isCompressed)
+      return markOffsets(begin, end);
+    withIds(column.ids, [&](const auto *ids) {
+      for (int64_t word = begin; word < end && loadAtomically(ascends); ++word) {
+        int64_t skipped = word == 0, first = word * marksInWord + skipped;
+        int64_t count = lesser(marksInWord - skipped, entries - first);
+        const auto *before = ids + first - 1, *after = ids + first;
+        uint64_t rises = bitsWhere(count, [&](int64_t at) { return after[at] > before[at]; });
+        uint64_t falls = bitsWhere(count, [&](int64_t at) { return after[at] < before[at]; });
+        if (falls << skipped & ~marks[word])
+          lowerAtomically(ascends, 0);
+        marks[word] |= rises << skipped | skipped;
+      }
+    });
   }
 };
 
@@ -56,15 +75,13 @@ struct MarkNonzeros {
       for (int64_t word = begin; word < end; ++word) {
         const Unit *units = static_cast<const Unit *>(elements) + word * marksInWord * width;
         int64_t count = lesser(marksInWord, rows - word * marksInWord);
-        uint64_t found = 0;
-        if (width > 1) {
-          for (int64_t row = count; row-- > 0;)
-            found = found << 1 | hasNonzero(units + row * width, width);
-        } else if (hasNonzero(units, count)) {
-          for (int64_t row = count; row-- > 0;)
-            found = found << 1 | hasNonzero(units + row, 1);
-        }
-        marks[word] = found;
+        if (width > 1)
+          marks[word] =
+              bitsWhere(count, [&](int64_t row) { return hasNonzero(units + row * width, width); });
+        else if (hasNonzero(units, count))
+          marks[word] = bitsWhere(count, [&](int64_t row) { return hasNonzero(units + row, 1); });
+        else
+          marks[word] = 0;
       }
     });
   }

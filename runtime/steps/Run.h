@@ -2,6 +2,7 @@
 #ifndef EDGEWISE_RUNTIME_STEPS_RUN_H
 #define EDGEWISE_RUNTIME_STEPS_RUN_H
 
+#include "../CpuFeatures.h"
 #include "../CpuProcessor.h"
 #include "../Tensor.h"
 #include "../Threads.h"
@@ -18,9 +19,11 @@ void run(Processor &processor, int64_t items, const Step &step, int64_t weight =
   if (items > 0)
     parallelFor(static_cast<CpuProcessor &>(processor).threadsFor(items * weight), items,
                 [&](int, int64_t begin, int64_t end) {
-                  // No store can change a copy, so its members stay in registers.
-                  const Step local = step;
-                  local(begin, end);
+                  withBestInstructions([&] {
+                    // No store can change a copy, so its members stay in registers.
+                    const Step local = step;
+                    local(begin, end);
+                  });
                 });
 }
 

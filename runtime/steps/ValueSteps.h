@@ -48,6 +48,13 @@ struct ScatterRows {
 
   ANYWHERE void operator()(int64_t begin, int64_t end) const {
     withUnit(unitBytes, [&]<typename Unit>(Unit) {
+      if (width == 1)
+        return withIds(inner.ids, [&](const auto *ids) {
+          visit(outer, begin, end, [&](int64_t row, int64_t index) {
+            static_cast<Unit *>(to)[index * inner.extent + ids[row]] =
+                static_cast<const Unit *>(from)[row];
+          });
+        });
       visit(outer, begin / width, (end - 1) / width + 1, [&](int64_t row, int64_t index) {
         int64_t place = index * inner.extent + load(inner.ids, row);
         Unit *shifted = static_cast<Unit *>(to) + place * width;
