@@ -3,6 +3,7 @@
 #include "Axes.h"
 #include "Check.h"
 #include "Coalesce.h"
+#include "DenseRows.h"
 #include "Result.h"
 
 #include <algorithm>
@@ -90,6 +91,11 @@ static Entries convert(Processor &processor, const ew_sparse &tensor, Entries en
   for (size_t level = 0; level < numColumns; ++level)
     entries.columns[level] = columns[std::ranges::find(order, axes[level]) - order.begin()];
 
+  if (sparseRank == 0 && canAddUpRows(processor, entries, dtype)) {
+    Entries matrix = room(1);
+    addUpRows(processor, entries, dtype, matrix.values.data);
+    return matrix;
+  }
   if (sparseRank < numColumns)
     return makeAxesDense(processor, coalesce(processor, entries, dtype), sparseRank, room);
   return keepsDuplicates ? sortInto(processor, entries, room)
