@@ -37,6 +37,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   sparse/Check.cpp
   sparse/Coalesce.cpp
   sparse/Convert.cpp
+  sparse/CountingSort.cpp
   sparse/DenseRows.cpp
   sparse/Entries.cpp
   sparse/InferShape.cpp

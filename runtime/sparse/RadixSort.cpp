@@ -6,6 +6,7 @@
 
 #include "../CpuFeatures.h"
 #include "../Threads.h"
+#include "CountingSort.h"
 
 #include <array>
 #include <bit>
@@ -279,6 +280,10 @@ private:
 bool fitsRadixKey(std::span<const Column> columns) { return bitsOf(columns) < 64; }
 
 bool radixSort(CpuProcessor &processor, const Entries &from, size_t numKeys, const Entries &to) {
+  if (numKeys == 1 && suitsCountingSort(processor, from)) {
+    countingSort(processor, from, to);
+    return true;
+  }
   int allBits = bitsOf(from.columns), bottom = bitsOf(std::span(from.columns).subspan(numKeys));
   int top = allBits - dealingBits(from.count, allBits - bottom);
   auto sortAs = [&]<typename Key, typename Payload>(Key, Payload) {

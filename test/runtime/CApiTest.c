@@ -2,6 +2,7 @@
 #include "Expect.h"
 #include "edgewise/jit.h"
 #include "edgewise/runtime.h"
+#include "edgewise/sparse.h"
 
 #include <string.h>
 
@@ -30,6 +31,16 @@ int main(void) {
   EXPECT(ew_status_code(status) == EW_WRONG_TYPE && !graph);
   EXPECT(strstr(ew_status_message(status), "got float32") != NULL);
   ew_status_release(status);
+
+  int32_t places[] = {4, 1, 4};
+  int64_t extent = 5;
+  DLTensor indices = {places, {kDLCPU, 0}, 1, {kDLInt, 32, 1}, &length, NULL, 0};
+  ew_sparse vector = {EW_LAYOUT_COO, 1, &extent, NULL, &indices, 1, &input};
+  ew_sparse_result *merged = NULL;
+  EXPECT(!ew_sparse_coalesce(context, &vector, &merged));
+  const float *sums = merged->tensor.values->data;
+  EXPECT(merged->tensor.values->shape[0] == 2 && sums[0] == 2 && sums[1] == 4);
+  ew_sparse_release(merged);
 
   ew_context_release(context);
   ew_module_release(module);

@@ -83,6 +83,18 @@ TEST_F(Sparse, ManyEntriesAreSortedStablyOnAnyThreads) {
   }
 }
 
+TEST_F(Sparse, SortedEntriesAreTransposedByCountingOrByRadix) {
+  // Few columns are counted, and many are dealt into buckets.
+  for (int64_t columns : {300, 300000}) {
+    SparseModel model = randomModel(random, EW_LAYOUT_CSR, {900, columns}, 2, 60000, true);
+    for (int threads : {1, 3}) {
+      context.setThreads(threads);
+      expectConversion(context, cpuDevice, model, conversionTo(EW_LAYOUT_CSR, swapped, true));
+      expectConversion(context, cpuDevice, model, conversionTo(EW_LAYOUT_COO, swapped));
+    }
+  }
+}
+
 TEST_F(Sparse, ThreadsShareWideRowsBatchesAndDenseTensors) {
   context.setThreads(3);
   SparseModel rows = randomModel(random, EW_LAYOUT_ROW_SPARSE, {5000, 3, 5}, 1, 4000);
