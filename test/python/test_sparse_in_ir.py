@@ -342,6 +342,31 @@ def test_conversions_between_kernels(compile_module):
     check_derivatives(compile_module, text, "f", arguments, oracle)
 
 
+def test_attention_on_merged_edges(compile_module):
+    """Edge values that a kernel computes are converted, and then used on the new graph."""
+    text = f"""
+      func.func @f(%g: {GRAPH}, %x: {rows(4)}) -> {rows(4)} {{
+        %dots = graph.apply_edges %g : {GRAPH} src(%x : {rows(4)}) dst(%x : {rows(4)})
+            message u_dot_v -> {rows(1)}
+        %logits = tensor.collapse_shape %dots [[0, 1]] : {rows(1)} into {rows()}
+        %a = graph.to_sparse %g, %logits : {GRAPH}, {rows()} -> {CSC.type}
+        %merged, %sums = graph.from_sparse %a : {CSC.type} -> {GRAPH}, {rows()}
+        %weights = graph.edge_softmax %merged, %sums : {GRAPH}, {rows()}
+        %y = graph.update_all %merged : {GRAPH} src(%x : {rows(4)}) edge(%weights : {rows()})
+            message u_mul_e reduce sum -> {rows(4)}
+        return %y : {rows(4)}
+      }}"""
+    src, dst = torch.randint(6, (2, 30))
+    counts = Sample(COO, (7, 7), [src, dst], torch.ones(30)).dense()
+
+    def oracle(x):
+        weights = (counts * (x @ x.T)).exp() * (counts > 0)
+        return [(weights / (weights.sum(0) + (counts.sum(0) == 0))).T @ x]
+
+    arguments = [make_graph(src, dst, 7), torch.randn(7, 4) / 2]
+    check_derivatives(compile_module, text, "f", arguments, oracle)
+
+
 def test_upstreams_assemble_and_an_empty_tensor(compile_module):
     coo, csr = COO.but(shape=(3, 4)), CSR.but(shape=(3, 4))
 

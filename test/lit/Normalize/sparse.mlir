@@ -1,7 +1,7 @@
 // RUN: edgewise-opt %s | edgewise-opt --graph-normalize | FileCheck %s
 // RUN: edgewise-opt %s --graph-normalize | edgewise-opt --graph-normalize | FileCheck %s
 // RUN: edgewise-opt %s --graph-normalize --graph-differentiate=split=false \
-// RUN:     | FileCheck %s --check-prefix=GRADIENT
+// RUN:     | edgewise-opt --graph-normalize | FileCheck %s --check-prefix=GRADIENT
 
 #coo = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique), j : singleton), crdWidth = 32}>
 #csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed), posWidth = 32, crdWidth = 32}>
