@@ -56,15 +56,17 @@ int64_t searchPairs(Processor &processor, const ew_graph &graph, std::span<Id> s
   return std::ssize(edges);
 }
 
-/// Calls `body(first, count)` on runs of whole cache lines.
+/// Calls `body(first, count)` on runs of whole cache lines. Each thread gets one, since only a long
+/// run is written past the cache.
 template <typename Body>
 void forBytes(const CpuProcessor &processor, int64_t bytes, Body body) {
-  if (bytes > 0)
-    parallelFor(processor.threadsFor(bytes / 16), divideRoundingUp(bytes, EW_ALIGNMENT),
-                [&](int, int64_t begin, int64_t end) {
-                  body(begin * EW_ALIGNMENT,
-                       std::min(end * EW_ALIGNMENT, bytes) - begin * EW_ALIGNMENT);
-                });
+  if (bytes == 0)
+    return;
+  int threads = processor.threadsFor(bytes / 16);
+  int64_t share = alignSize(divideRoundingUp(bytes, threads));
+  parallelFor(threads, divideRoundingUp(bytes, share), [&](int, int64_t begin, int64_t end) {
+    body(begin * share, std::min(end * share, bytes) - begin * share);
+  });
 }
 
 } // namespace

@@ -9,7 +9,7 @@ namespace edgewise::runtime {
 /// Halves cannot be summed in place, since their sums are floats.
 bool canAddUpRows(const Processor &processor, const Entries &from, DLDataType dtype);
 
-/// Clears each row and adds its entries while it is in the cache. They need not be coalesced.
+/// Clears the matrix and adds the entries, which need not be coalesced.
 void addUpRows(Processor &processor, const Entries &from, DLDataType dtype, void *to);
 
 } // namespace edgewise::runtime

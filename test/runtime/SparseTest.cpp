@@ -100,7 +100,9 @@ TEST_F(Sparse, ThreadsShareWideRowsBatchesAndDenseTensors) {
   SparseModel rows = randomModel(random, EW_LAYOUT_ROW_SPARSE, {5000, 3, 5}, 1, 4000);
   SparseModel batch = randomModel(random, EW_LAYOUT_CSR, {40, 900, 3}, 3, 40000);
   SparseModel dense = randomModel(random, EW_LAYOUT_DENSE, {301, 299}, 0, 1);
-  for (const SparseModel *model : {&rows, &batch, &dense})
+  SparseModel crowded = randomModel(random, EW_LAYOUT_CSR, {401, 499}, 2, 30000);
+  SparseModel almostEmpty = randomModel(random, EW_LAYOUT_CSR, {401, 499}, 2, 300);
+  for (const SparseModel *model : {&rows, &batch, &dense, &crowded, &almostEmpty})
     for (ew_layout layout : {EW_LAYOUT_DENSE, EW_LAYOUT_CSR, EW_LAYOUT_ROW_SPARSE})
       expectConversion(context, cpuDevice, *model, conversionTo(layout));
 }
