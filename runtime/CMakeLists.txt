@@ -5,6 +5,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   CpuProcessor.cpp
   Graph.cpp
   GraphApi.cpp
+  GraphOrigins.cpp
   Host.cpp
   Ids.cpp
   Launch.cpp

@@ -222,7 +222,7 @@ void *Call::provideResult(int64_t index, int64_t rows) {
   return onGpu->standIn(firstElement(tensor), denseBytes(tensor));
 }
 
-const ew_graph *Call::keepUntilEnd(OwnedGraph graph) {
+const ew_graph *Call::keepUntilEnd(SharedGraph graph) {
   return graphs.emplace_back(std::move(graph)).get();
 }
 

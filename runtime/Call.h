@@ -35,7 +35,7 @@ public:
   std::byte *allocateWorkspace(int64_t bytes);
   void releaseWorkspace(const void *data);
   void *provideResult(int64_t index, int64_t rows);
-  const ew_graph *keepUntilEnd(OwnedGraph graph);
+  const ew_graph *keepUntilEnd(SharedGraph graph);
 
   ew_context &context;
   /// The first failure of a host function.
@@ -57,7 +57,7 @@ private:
   /// What chose the GPU, for messages.
   std::optional<Label> deviceFrom;
   std::span<const DLTensor> callersResults;
-  std::vector<OwnedGraph> graphs;
+  std::vector<SharedGraph> graphs;
 };
 
 } // namespace edgewise::runtime

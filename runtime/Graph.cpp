@@ -47,27 +47,37 @@ OwnedGraph edgewise::runtime::makeGraph(Processor &processor, const DLTensor &so
   return std::make_unique<ew_graph>(std::move(edges));
 }
 
-/// What a graph keeps is finished before anyone sees it, so that any stream may read it.
-template <typename Value, typename Build>
-static const Value &buildOnce(Processor &processor, const Lazy<Value> &kept, Build build) {
-  return kept.get([&] {
-    processor.requireUncaptured("convert a graph, which the first call on it does,");
-    Value value = build();
-    processor.wait();
-    return value;
-  });
-}
-
 ew_graph::ew_graph(EdgeList edges) : storage(std::make_shared<Storage>(std::move(edges))) {}
 
-const IdArray &ew_graph::origins(Processor &processor) const {
-  if (storage->edges.origins.data)
-    return storage->edges.origins;
-  return buildOnce(processor, storage->identity, [&] {
-    IdArray ids = allocateIds(processor, idBits(), numEdges());
+ew_graph::ew_graph(EdgeList edges, Compressed byDestination) : ew_graph(std::move(edges)) {
+  storage->compressed[Destination].get([&] { return std::move(byDestination); });
+}
+
+static const IdArray &numberOnce(Processor &processor, const Lazy<IdArray> &kept, int64_t bits,
+                                 int64_t count) {
+  return buildOnce(processor, kept, [&] {
+    IdArray ids = allocateIds(processor, bits, count);
     numberIds(processor, ids);
     return ids;
   });
+}
+
+const IdArray &ew_graph::origins(Processor &processor) const {
+  if (tableRows)
+    return tableRows->ids;
+  if (storage->edges.origins.data)
+    return storage->edges.origins;
+  return numberOnce(processor, storage->identity, idBits(), numEdges());
+}
+
+const IdArray &ew_graph::nodeIds(Processor &processor, End end) const {
+  return numberOnce(processor, storage->nodeIds[stored(end)], idBits(), numNodes(end));
+}
+
+const IdArray &ew_graph::sourceOrigins(Processor &processor) const {
+  // A block's destinations are its first sources, so its reverse has the same list.
+  const IdArray &ids = storage->edges.sourceOrigins;
+  return ids.data ? ids : nodeIds(processor, Source);
 }
 
 const Compressed &ew_graph::compressedBy(Processor &processor, End end) const {
@@ -100,7 +110,7 @@ const Partition &ew_graph::partition(BlockSizes sizes) const {
 }
 
 const ew_graph &ew_graph::reversed() const {
-  return *reverse.get([&] { return OwnedGraph(new ew_graph(storage, !swapsEnds)); });
+  return *reverse.get([&] { return OwnedGraph(new ew_graph(storage, !swapsEnds, tableRows)); });
 }
 
 const ew_graph &ew_graph::withSelfLoops(Processor &processor) const {

@@ -124,6 +124,12 @@ const void *graphArray(ew_host *host, const ew_graph *graph, int64_t what) {
       return graph->compressedBy(processor, Destination).neighbors.data;
     case EW_ARRAY_CSC_EDGE_IDS:
       return graph->compressedBy(processor, Destination).edgeIds.data;
+    case EW_ARRAY_SOURCE_IDS:
+      return graph->nodeIds(processor, Source).data;
+    case EW_ARRAY_DESTINATION_IDS:
+      return graph->nodeIds(processor, Destination).data;
+    case EW_ARRAY_SOURCE_ORIGINS:
+      return graph->sourceOrigins(processor).data;
     default:
       fail(EW_BAD_MODULE, "the module asked for the unknown graph array ", what);
     }
@@ -143,12 +149,32 @@ const ew_graph *graphFromCoo(ew_host *host, int64_t bits, const void *sources,
 
 const ew_graph *deriveGraph(ew_host *host, const ew_graph *graph, int64_t how, const void *first,
                             const void *second, int64_t count) {
-  return unlessFailed(host, [&](Call &call) {
+  return unlessFailed(host, [&](Call &call) -> const ew_graph * {
     if (how == EW_DERIVE_REVERSE)
       return &graph->reversed();
     if (how == EW_DERIVE_SELF_LOOPS)
       return &graph->withSelfLoops(call.processor());
+    if (how == EW_DERIVE_BY_ORIGIN)
+      return &graph->byOrigin(call.processor());
+    if (how == EW_DERIVE_DISTINCT_PAIRS)
+      return graph->originPairs(call.processor()).distinct.get();
+    if (how == EW_DERIVE_NUMBERED_PAIRS)
+      return graph->originPairs(call.processor()).numbered.get();
     return call.keepUntilEnd(selectEdges(call.processor(), *graph, how, first, second, count));
+  });
+}
+
+const ew_graph *graphWithOrigins(ew_host *host, const ew_graph *graph, int64_t bits,
+                                 const void *ids, int64_t count, int64_t tableLength) {
+  return unlessFailed(host, [&](Call &call) {
+    IdSpan rows{const_cast<void *>(ids), bits, count};
+    if (!graph)
+      return call.keepUntilEnd(makeGraphOfRows(call.processor(), rows, tableLength));
+    SharedGraph view = graph->withOrigins(call.processor(), rows, tableLength);
+    // Another stream may be the one that drops it.
+    if (call.onGpu)
+      view->deviceState().noteUse(call.onGpu->queue);
+    return call.keepUntilEnd(view);
   });
 }
 
@@ -223,6 +249,8 @@ constinit const ew_host hostTable{.size = sizeof(ew_host),
                                   .read_word = readWord,
                                   .check_sparse = checkSparse,
                                   .convert_sparse = convertSparse,
-                                  .mask_sparse = maskSparse};
+                                  .mask_sparse = maskSparse,
+                                  .graph_with_origins = graphWithOrigins,
+                                  .sample_block = nullptr};
 
 } // namespace edgewise::runtime

@@ -20,4 +20,10 @@ int64_t findOutside(Processor &processor, IdSpan ids, int64_t limit) {
   }));
 }
 
+bool areEqual(Processor &processor, IdSpan left, IdSpan right) {
+  return leastReported(processor, 1, [&](uint64_t *flag) {
+    run(processor, left.count, FindDifference{left, right, flag});
+  });
+}
+
 } // namespace edgewise::runtime

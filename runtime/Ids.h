@@ -28,6 +28,8 @@ void numberIds(Processor &processor, IdSpan ids);
 IdArray gatherIds(Processor &processor, IdSpan table, IdSpan places);
 /// The position of the first id outside [0, limit), or else their count. On a GPU, it waits.
 int64_t findOutside(Processor &processor, IdSpan ids, int64_t limit);
+/// For lists of one length. On a GPU, it waits.
+bool areEqual(Processor &processor, IdSpan left, IdSpan right);
 
 /// On a GPU, it waits.
 inline int64_t readId(Processor &processor, IdSpan ids, int64_t position) {

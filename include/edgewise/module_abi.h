@@ -40,7 +40,10 @@ enum ew_array {
   EW_ARRAY_ORIGINS,      /**< By edge id: its id in the graph that it was selected from. */
   EW_ARRAY_CSC_OFFSETS,  /**< Destinations + 1 entries. */
   EW_ARRAY_CSC_SOURCES,  /**< By destination, then by ascending edge id. */
-  EW_ARRAY_CSC_EDGE_IDS  /**< In the same order. */
+  EW_ARRAY_CSC_EDGE_IDS, /**< In the same order. */
+  EW_ARRAY_SOURCE_IDS,   /**< 0, 1, 2 and so on, for each source. */
+  EW_ARRAY_DESTINATION_IDS,
+  EW_ARRAY_SOURCE_ORIGINS /**< By source: its id in the graph that a block was sampled from. */
 };
 
 /** How `derive_graph` makes one graph from another. A selection keeps both node sets, orders its
@@ -51,7 +54,10 @@ enum ew_derivation {
   EW_SELECT_IN_EDGES,   /**< Edges into the set of nodes `first`. */
   EW_SELECT_OUT_EDGES,  /**< Edges out of the set of nodes `first`. */
   EW_SELECT_EDGE_IDS,   /**< The edges `first`; a repeated id is selected again. */
-  EW_SELECT_PAIRS       /**< For each (`first`, `second`), the lowest edge id that joins them. */
+  EW_SELECT_PAIRS,      /**< For each (`first`, `second`), the lowest edge id that joins them. */
+  EW_DERIVE_BY_ORIGIN,  /**< Same edge ids, destinations and origins swapped. */
+  EW_DERIVE_DISTINCT_PAIRS, /**< An edge from source to origin for each such pair, by origin. */
+  EW_DERIVE_NUMBERED_PAIRS  /**< Same edges, whose origins are the ids of those pairs. */
 };
 
 enum ew_traversal {
@@ -231,6 +237,17 @@ struct ew_host {
   /** Makes values for the pattern of `to`. */
   void (*mask_sparse)(ew_host *, const ew_sparse_arrays *from, const int64_t *axes,
                       const ew_sparse_arrays *to);
+
+  /** The graph's edges, with `count` unchecked rows of a table as their origins. Without a graph,
+   *  it gives one on the table's rows, with a loop for each id. */
+  const ew_graph *(*graph_with_origins)(ew_host *, const ew_graph *, int64_t bits, const void *ids,
+                                        int64_t count, int64_t table_length);
+  /** A block, as sampling.h makes them, for `count` unchecked destinations of the graph's id type.
+   *  `weights` is null, or has a row for each edge: floats, or booleans if `weight_bits` is 8. */
+  const ew_graph *(*sample_block)(ew_host *, const ew_graph *, const void *destinations,
+                                  int64_t count, int64_t fanout, int64_t replace,
+                                  const void *weights, int64_t weight_bits, int64_t seed,
+                                  int64_t stream);
 };
 
 /** An unused argument only holds its place: the caller may pass anything, or nothing. */

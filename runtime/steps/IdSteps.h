@@ -58,6 +58,21 @@ struct FindOutside {
   }
 };
 
+/// Clears `*areEqual` unless the two have the same ids.
+struct FindDifference {
+  IdSpan left, right;
+  uint64_t *areEqual;
+
+  ANYWHERE void operator()(int64_t begin, int64_t end) const {
+    int64_t changes = 0;
+    withIds(left, [&](const auto *ids) {
+      visit({right, 0}, begin, end, [&](int64_t place, int64_t id) { changes |= ids[place] ^ id; });
+    });
+    if (changes != 0)
+      lowerAtomically(areEqual, 0);
+  }
+};
+
 /// Lowers `*complement` to that of each id that is not negative, plus 1.
 struct FindExtent {
   IdSpan ids;

@@ -12,6 +12,7 @@
   STEP(CopyIndices)                                                                                \
   STEP(GatherIds)                                                                                  \
   STEP(FindOutside)                                                                                \
+  STEP(FindDifference)                                                                             \
   STEP(FindExtent)                                                                                 \
   STEP(AddAxis)                                                                                    \
   STEP(SplitAxis)                                                                                  \
