@@ -14,6 +14,7 @@ _SHARED = [
     *("subgraph", "udf", "utils"),
     *("data", "data.citation_graph", "data.dgl_dataset", "data.utils"),
     *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.utils"),
+    "nn.linear",
     *("transforms", "transforms.functional", "transforms.module"),
 ]
 
@@ -22,6 +23,7 @@ _SYNONYMS = {
     "nn.pytorch": "nn",
     "nn.pytorch.conv": "nn.conv",
     "nn.pytorch.glob": "nn.glob",
+    "nn.pytorch.linear": "nn.linear",
     "nn.pytorch.softmax": "nn.functional",
     "nn.pytorch.utils": "nn.utils",
     "nn.softmax": "nn.functional",
@@ -35,6 +37,7 @@ _BEHIND_FUNCTIONS = {
     "batch": "batching",
     "heterograph": "graphs.dglgraph",
     "ops.edge_softmax": "ops.general",
+    "ops.gather_mm": "ops.typed",
 }
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from edgewise.ops.general import edge_softmax, gsddmm, gspmm, segment_reduce, segment_softmax
 from edgewise.ops.named import Form, named_forms
+from edgewise.ops.typed import gather_mm, segment_mm
 
 _NAMED_FORMS = named_forms()
 globals().update(_NAMED_FORMS)
@@ -18,4 +19,5 @@ if TYPE_CHECKING:
 
 
 __all__ = ["edge_softmax", "gsddmm", "gspmm", "segment_reduce", "segment_softmax"]
+__all__ += ["gather_mm", "segment_mm"]
 __all__ += list(_NAMED_FORMS)

@@ -111,7 +111,7 @@ def test_a_dgl_script_gets_edgewise_even_where_dgl_is_installed(tmp_path):
     ("line", "error", "name"),
     [
         ("ew.metis_partition", AttributeError, "dgl.metis_partition"),
-        ("ew.nn.pytorch.RelGraphConv", AttributeError, "dgl.nn.RelGraphConv"),
+        ("ew.nn.pytorch.TWIRLSConv", AttributeError, "dgl.nn.TWIRLSConv"),
         ("ew.DGLGraph().sample_neighbors", AttributeError, "DGLGraph.sample_neighbors"),
         ("from edgewise import to_block", ImportError, "dgl.to_block"),
         ("from edgewise.utils import toindex", ImportError, "dgl.utils.toindex"),

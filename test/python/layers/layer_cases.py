@@ -76,8 +76,10 @@ class Case(NamedTuple):
             if not isinstance(recipe, tuple):
                 return recipe
             kind, *shape = recipe
-            if kind == "type":
-                return torch.randint(*shape, (graph.num_edges(),), generator=generator)
+            if kind in ("type", "node type", "sorted type"):
+                count = rows["src"] if kind == "node type" else graph.num_edges()
+                types = torch.randint(*shape, (count,), generator=generator)
+                return types.sort().values if kind == "sorted type" else types
             shape = shape if kind == "matrix" else [rows.get(kind, graph.num_edges()), *shape]
             value = torch.rand(shape, generator=generator, dtype=torch.float64)
             return (value + 0.2 if kind == "weight" else 3 * value - 1.5).to(self.dtype)
@@ -109,6 +111,9 @@ EFEAT = {**FEAT, "efeat": ("edge", 2)}
 FILTERED = {"node_feats": ("src", 6), "edge_feats": ("edge", 2)}
 POINTS = {**NODE_FEAT, "coord_feat": ("src", 3)}
 WEIGHTS = {"edge_weight": ("weight",)}
+TYPED = {**FEAT, "etypes": ("type", 4)}
+NORMED = {**TYPED, "norm": ("weight", 1)}
+HGT_INPUTS = {"x": ("src", 6), "ntype": ("node type", 3), "etype": ("type", 4)}
 ALLOW = {"allow_zero_in_degree": True}
 USUAL_PNA = case(
     *("PNAConv", 6, 6, ["mean", "max", "min", "std"]),
@@ -207,6 +212,22 @@ CASES = [
     case("CFConv", 6, 2, 5, 4, on="bipartite", takes=FILTERED | {"node_feats": PAIR["feat"]}),
     case("EGNNConv", 6, 5, 4, on="loopless", takes=POINTS),
     case("EGNNConv", 6, 5, 4, 2, on="loopless", takes={**POINTS, "edge_feat": ("edge", 2)}),
+    case("RelGraphConv", 6, 4, 4, on="holes", takes=NORMED),
+    # Most of these types have no edge.
+    case("RelGraphConv", 6, 4, 30, "basis", 3, layer_norm=True, on="block", takes=NORMED),
+    case("RelGraphConv", 6, 4, 4, "bdd", 2, activation=torch.tanh, on="int32", takes=TYPED),
+    case(
+        "RelGraphConv", 6, 4, 4, "basis", bias=False, self_loop=False, on="bipartite", takes=TYPED
+    ),
+    case(
+        *("RelGraphConv", 6, 4, 4),
+        dropout=0.5,
+        training=False,
+        takes={**NORMED, "etypes": ("sorted type", 1, 3), "presorted": True},
+    ),
+    case("RelGraphConv", 6, 4, 4, on="edgeless", takes=NORMED),
+    case("HGTConv", 6, 3, 2, 3, 4, dropout=0.0, on="holes", takes=HGT_INPUTS),
+    case("HGTConv", 6, 4, 2, 5, 30, use_norm=True, training=False, on="block", takes=HGT_INPUTS),
     case("EdgeWeightNorm", on="holes", takes=WEIGHTS),
     case("EdgeWeightNorm", "both", 0.1, on="block", takes=WEIGHTS),
     case("EdgeWeightNorm", "right", 0.1, takes=WEIGHTS),

@@ -148,6 +148,48 @@ def GatedGraphConv(e, layer, o, feat, etypes=None):
     return h
 
 
+def typed_matrices(linear):
+    """The whole matrix of each type of a ``TypedLinear``."""
+    if linear.regularizer == "basis":
+        return (linear.coeff[:, :, None, None] * linear.W).sum(1)
+    if linear.regularizer == "bdd":
+        blocks = linear.W.view(linear.num_types, linear.num_bases, -1, linear.submat_out)
+        return torch.stack([torch.block_diag(*each) for each in blocks])
+    return linear.W
+
+
+def by_type(linear, rows, types):
+    return (rows[:, :, None] * typed_matrices(linear)[types]).sum(1)
+
+
+def RelGraphConv(e, layer, o, feat, etypes, norm=None, presorted=False):
+    h_src, h_dst = e.pair(feat)
+    messages = by_type(layer.linear_r, h_src[e.src], etypes)
+    h = e.reduce(
+        "sum", messages * norm if norm is not None and norm.dim() == 2 else weigh(messages, norm)
+    )
+    h = layer.layer_norm_weight(h) if o.layer_norm else h
+    h = h + layer.h_bias if o.bias else h
+    return maybe(o.activation, h + h_dst @ layer.loop_weight if o.self_loop else h)
+
+
+def HGTConv(e, layer, o, x, ntype, etype):
+    k, q, v = (
+        by_type(linear, x, ntype).split(o.head_size, 1)
+        for linear in (layer.linear_k, layer.linear_q, layer.linear_v)
+    )
+    heads = []
+    for i in range(o.num_heads):
+        logits = (by_type(layer.relation_att[i], k[i][e.src], etype) * q[i][e.dst]).sum(1)
+        weights = (logits * layer.relation_pri[i][etype] / math.sqrt(o.head_size)).exp()
+        messages = by_type(layer.relation_msg[i], v[i][e.src], etype)
+        heads.append(e.reduce("sum", weigh(messages, weights / e.reduce("sum", weights)[e.dst])))
+    x, ntype = x[: e.num_dst], ntype[: e.num_dst]
+    h, share = by_type(layer.linear_a, torch.cat(heads, 1), ntype), layer.skip[ntype].sigmoid()
+    h = weigh(h, share) + weigh(x if x.shape == h.shape else x @ layer.residual_w, 1 - share)
+    return layer.norm(h) if o.use_norm else h
+
+
 def GatedGCNConv(e, layer, o, feat, edge_feat):
     edge = layer.D(feat)[e.src] + layer.E(feat)[e.dst] + layer.C(edge_feat)
     shares = edge.sigmoid() / (e.reduce("sum", edge.sigmoid())[e.dst] + 1e-6)

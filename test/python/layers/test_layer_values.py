@@ -26,6 +26,9 @@ BEYOND_DGL = [
     case("EGNNConv", 6, 5, 4, on="crowded", takes=layer_cases.POINTS),
     case("DotGatConv", 6, 3, 2, on="bipartite", takes=layer_cases.EVEN_PAIR),
     case("GATConv", 6, 3, 2, takes={"feat": ("src", 4, 6), "edge_weight": ("weight", 1)}),
+    case("RelGraphConv", 6, 4, 4, takes={**layer_cases.TYPED, "norm": ("weight",)}),
+    case("RelGraphConv", 6, 4, 4, on="bipartite", takes=layer_cases.TYPED | layer_cases.EVEN_PAIR),
+    case("HGTConv", 6, 3, 2, 3, 4, dropout=0.0, on="edgeless", takes=layer_cases.HGT_INPUTS),
     case("PNAConv", 6, 6, ["max"], ["attenuation"], 1, on="edgeless", takes=layer_cases.NODE_FEAT),
 ]
 

@@ -30,7 +30,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:Sparse"),
 ]
 
-FEATURES = ("feat", "node_feat", "node_feats")
+FEATURES = ("feat", "node_feat", "node_feats", "x")
 BY_FEATURE = {**layer_cases.FEAT, "edge_weight": ("weight", 6)}
 GIVEN_WEIGHT = {**layer_cases.FEAT, "weight": ("matrix", 6, 8)}
 
@@ -71,6 +71,8 @@ REFUSING = [
     case("SGConv", 6, 4, norm=torch.tanh),
     case("APPNPConv", 3, 0.2),
     case("GatedGraphConv", 6, 8, 2, 1),
+    case("RelGraphConv", 6, 4, 4, takes=layer_cases.TYPED),
+    case("HGTConv", 6, 3, 2, 3, 4, takes=layer_cases.HGT_INPUTS),
     case("NNConv", 6, 3, mlp(2, 4, 18), takes=layer_cases.EFEAT),
     case("EGNNConv", 6, 5, 4, takes=layer_cases.POINTS),
     layer_cases.USUAL_PNA,
@@ -128,7 +130,7 @@ def test_results_and_gradients_are_the_dense_ones(case):
 @pytest.mark.parametrize("case", REFUSING, ids=str)
 def test_a_layer_that_cannot_multiply_first_says_so(case, form):
     layer, graph = case.make_layer(ew), make_graph(ew, case.graph)
-    with pytest.raises(ew.DGLError, match=r"(sparse \w*feat|'feat' is sparse).*to_dense\(\)"):
+    with pytest.raises(ew.DGLError, match=r"(sparse (\w*feat|x)|'feat' is sparse).*to_dense\(\)"):
         with_features(partial(layer, graph), FORMS[form])(**case.make_inputs(graph))
 
 

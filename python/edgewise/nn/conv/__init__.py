@@ -12,8 +12,10 @@ from edgewise.nn.conv.gated_graph import GatedGraphConv
 from edgewise.nn.conv.gatv2 import GATv2Conv
 from edgewise.nn.conv.gcn import GraphConv
 from edgewise.nn.conv.gin import GINConv, GINEConv
+from edgewise.nn.conv.hgt import HGTConv
 from edgewise.nn.conv.pna import PNAConv
 from edgewise.nn.conv.propagation import APPNPConv, SGConv
+from edgewise.nn.conv.relational import RelGraphConv
 from edgewise.nn.conv.sage import SAGEConv
 
 __all__ = [
@@ -30,8 +32,10 @@ __all__ = [
     "GatedGCNConv",
     "GatedGraphConv",
     "GraphConv",
+    "HGTConv",
     "NNConv",
     "PNAConv",
+    "RelGraphConv",
     "SAGEConv",
     "SGConv",
 ]
