@@ -53,7 +53,7 @@ class Worker:
         arguments = (self.entry.name, self._exchange.folder, str(self._memory_cap))
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
-                [self.entry.python(), "-m", "benchmarks.worker", *arguments],
+                [self.entry.python(), "-m", self.entry.worker_module, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from benchmarks import graphs
 from benchmarks.roster import (
@@ -103,6 +104,7 @@ class Case(Comparison):
     threads: int
     # False when the contenders did not fit in memory together, and ran in groups.
     interleaved: bool = True
+    peers: ClassVar[tuple[str, ...]] = PEERS
 
     @property
     def key(self) -> tuple[str, int, str, int, bool]:
@@ -128,7 +130,7 @@ class Case(Comparison):
         return any(self.measurements[name].is_fault for name in names)
 
     def best_peer(self) -> str | None:
-        return self.fastest(PEERS)
+        return self.fastest(self.peers)
 
     def speedup(self) -> float | None:
         return self.ratio(self.best_peer(), self.subject)

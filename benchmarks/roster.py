@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from benchmarks.graphs import REPOSITORY, Graph, GraphSize
 from benchmarks.workloads import FUSED, WORKLOADS, Workload, dimensions
@@ -28,14 +29,15 @@ class Temporaries:
 @dataclass(frozen=True)
 class Entry:
     name: str
-    implementation: str  # module and class, under benchmarks.contenders
+    implementation: str  # module and class, from benchmarks.contenders unless the name is whole
     forward: Mapping[str, Temporaries]
     training: Mapping[str, Temporaries]
     is_peer: bool = False
     computes_workload: bool = True
+    worker_module: ClassVar[str] = "benchmarks.worker"
 
     def python(self) -> Path:
-        if self.name not in (DGL, DGL_UDF):
+        if not self.name.startswith(DGL):
             return Path(sys.executable)
         default = REPOSITORY / ".cache" / "dgl" / "bin" / "python"
         return Path(os.environ.get("EDGEWISE_DGL_PYTHON") or default).absolute()

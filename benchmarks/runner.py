@@ -13,13 +13,13 @@ from benchmarks.graphs import Graph
 from benchmarks.plan import Plan, Problem
 from benchmarks.process import Worker, WorkerError
 from benchmarks.results import WOULD_NOT_FIT, Case, Measurement, Results
-from benchmarks.roster import EDGEWISE, ROSTER
+from benchmarks.roster import EDGEWISE, ROSTER, Entry
 from benchmarks.timing import measure
 from benchmarks.workloads import WORKLOADS, cotangents, inputs
 
 # Estimates may fill this share of the cap. The rest is for the libraries, the converted graphs,
 # the exchanged files and fragmentation of the heaps.
-_USABLE_SHARE = 0.6
+USABLE_SHARE = 0.6
 
 
 def run(plan: Plan, results: Results, path: Path) -> None:
@@ -27,7 +27,9 @@ def run(plan: Plan, results: Results, path: Path) -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgewise-bench-"))
         exchange = Exchange(Path(folder))
-        workers = _start_workers(plan, exchange, results, path.parent / "logs", stack)
+        names = {name for problem in plan.problems for name in problem.contenders}
+        needed, logs = [e for name, e in ROSTER.items() if name in names], path.parent / "logs"
+        workers = start_workers(needed, exchange, plan.memory_cap, results, logs, stack)
         for name in results.unavailable.keys() & EDGEWISE:
             raise SystemExit(f"{name} did not start: {results.unavailable[name]}")
 
@@ -51,13 +53,17 @@ def run(plan: Plan, results: Results, path: Path) -> None:
                     results.save(path)
 
 
-def _start_workers(
-    plan: Plan, exchange: Exchange, results: Results, logs: Path, stack: ExitStack
+def start_workers(
+    entries: Sequence[Entry],
+    exchange: Exchange,
+    memory_cap: int,
+    results: Results,
+    logs: Path,
+    stack: ExitStack,
 ) -> list[Worker]:
+    """Those that start. `results` gets their versions, and why the others did not."""
     logs.mkdir(parents=True, exist_ok=True)
-    names = {name for problem in plan.problems for name in problem.contenders}
-    needed = [entry for name, entry in ROSTER.items() if name in names]
-    workers = [Worker(entry, exchange, plan.memory_cap, logs) for entry in needed]
+    workers = [Worker(entry, exchange, memory_cap, logs) for entry in entries]
     for worker in workers:
         stack.callback(worker.close)
         with suppress(WorkerError):  # raised again, and reported, below
@@ -92,8 +98,8 @@ def _run_cases(
     """Measures cases that differ only in their thread counts, and so share their data."""
     sizes = (WORKLOADS[problem.workload], problem.width, graph, problem.training)
     needs = {worker: worker.entry.estimated_bytes(*sizes) for worker in workers}
-    capacity = int(_USABLE_SHARE * plan.memory_cap)
-    groups = _groups_that_fit(needs, capacity)
+    capacity = int(USABLE_SHARE * plan.memory_cap)
+    groups = groups_that_fit(needs, capacity)
     fitting = {worker for group in groups for worker in group}
     for case in cases:
         case.interleaved = len(groups) <= 1
@@ -115,7 +121,7 @@ def _run_cases(
                     worker.ask("release", return_pages=is_large)
 
 
-def _groups_that_fit(needs: dict[Worker, int], capacity: int) -> list[list[Worker]]:
+def groups_that_fit(needs: dict[Worker, int], capacity: int) -> list[list[Worker]]:
     """Interleaved workers all keep their heaps, so a group's needs add up."""
     groups: list[list[Worker]] = []
     for worker, need in needs.items():

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.graphs import TINY
 from benchmarks.process import Worker, WorkerError
 from benchmarks.results import OK, Case, Measurement
-from benchmarks.roster import DGL_UDF, PEERS, TWINS
+from benchmarks.roster import DGL_UDF, TWINS
 
 MAX_SAMPLES = 101
 # A call this short depends on what is in the caches, and on whether its threads are awake.
@@ -85,7 +85,7 @@ def _needs_sample(case: Case, worker: Worker, budget: Budget) -> bool:
         return False
     count, spent = len(measurement.seconds), sum(measurement.seconds) * _calls_in_a_sample(case)
     best = case.best_peer()
-    is_slower = name in PEERS and best and (case.ratio(name, best) or 0) > _OUTCLASSED_FACTOR
+    is_slower = name in case.peers and best and (case.ratio(name, best) or 0) > _OUTCLASSED_FACTOR
     if is_slower or name == DGL_UDF:
         return count < budget.min_samples_if_outclassed and spent < _OUTCLASSED_SECONDS
     is_twin = name in TWINS and case.has_twins

@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,7 +21,7 @@ from benchmarks.check import check, describe_failure
 from benchmarks.contenders.base import Call, Contender, as_tuple
 from benchmarks.exchange import Exchange
 from benchmarks.roster import ROSTER, Entry
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, Workload
 
 Reply = dict[str, Any]
 
@@ -30,15 +31,17 @@ _PR_SET_PDEATHSIG = 1
 class Server:
     """Its public methods are the requests."""
 
-    def __init__(self, entry: Entry, exchange: Exchange) -> None:
+    def __init__(self, entry: Entry, exchange: Exchange, workloads: Mapping[str, Workload]) -> None:
         self._entry = entry
+        self._workloads = workloads
         self._exchange = exchange
         self._graphs: dict[str, tuple[Any, int, int]] = {}
         self._data: list[list[Any]] | None = None  # the inputs and the cotangents
         self._called_on: set[tuple[str, bool]] = set()
         self._call: Call | None = None
-        module, name = entry.implementation.split(".")
-        factory = getattr(importlib.import_module(f"benchmarks.contenders.{module}"), name)
+        module, _, name = entry.implementation.rpartition(".")
+        module = module if "." in module else f"benchmarks.contenders.{module}"
+        factory = getattr(importlib.import_module(module), name)
         self._contender: Contender = factory()
         gc.freeze()
 
@@ -47,7 +50,7 @@ class Server:
 
     def prepare(self, workload: str, width: int, graph: str, threads: int) -> Reply:
         """Sets a case up, then makes one call, checking its output and counting its memory."""
-        contender, definition = self._contender, WORKLOADS[workload]
+        contender, definition = self._contender, self._workloads[workload]
         contender.set_threads(threads)
         if graph not in self._graphs:
             edges = self._exchange.graph(graph)
@@ -107,7 +110,7 @@ def _page_faults() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
-def main() -> None:
+def main(roster: Mapping[str, Entry], workloads: Mapping[str, Workload]) -> None:
     name, folder, memory_cap = sys.argv[1:]
     # An idle worker is stopped, so it would not notice by itself that the harness has gone.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -117,7 +120,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    server = Server(ROSTER[name], Exchange(Path(folder)))
+    server = Server(roster[name], Exchange(Path(folder)), workloads)
     for line in sys.stdin:
         request = json.loads(line)
         try:
@@ -130,4 +133,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(ROSTER, WORKLOADS)
