@@ -14,7 +14,7 @@ _SHARED = [
     *("subgraph", "udf", "utils"),
     *("data", "data.citation_graph", "data.dgl_dataset", "data.utils"),
     *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.utils"),
-    "nn.linear",
+    *("data.knowledge_graph", "nn.linear"),
     *("transforms", "transforms.functional", "transforms.module"),
 ]
 

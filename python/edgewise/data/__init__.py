@@ -1,4 +1,4 @@
-"""The citation data sets, and the base class for a user's own, as in ``dgl.data``."""
+"""The built-in data sets, and the base class for a user's own, as in ``dgl.data``."""
 
 from edgewise.data import utils
 from edgewise.data.citation_graph import (
@@ -8,12 +8,14 @@ from edgewise.data.citation_graph import (
     PubmedGraphDataset,
 )
 from edgewise.data.dgl_dataset import DGLDataset
+from edgewise.data.knowledge_graph import FB15k237Dataset
 
 __all__ = [
     "CitationGraphDataset",
     "CiteseerGraphDataset",
     "CoraGraphDataset",
     "DGLDataset",
+    "FB15k237Dataset",
     "PubmedGraphDataset",
     "utils",
 ]

@@ -1,29 +1,20 @@
 """Cora, Citeseer and Pubmed, with the split of Yang, Cohen and Salakhutdinov (2016)."""
 
-import os
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from edgewise import sparse
 from edgewise.data import planetoid
-from edgewise.data.dgl_dataset import DGLDataset, Folder, Transform
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.single_graph import SingleGraphDataset, data_folders
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 
 _PYG_NAMES = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
 
 
-def _data_folders() -> list[Path]:
-    if folder := os.environ.get("EDGEWISE_DATA"):
-        return [Path(folder).expanduser()]
-    # The default is relative to the working directory, or to the checkout that holds this file.
-    checkout = Path(__file__).parent / "../../.."
-    return [start / "../shared/data" for start in (Path(), checkout)]
-
-
-class CitationGraphDataset(DGLDataset):
+class CitationGraphDataset(SingleGraphDataset):
     """One graph of papers, with the fields "feat", "label", "train_mask", "val_mask", "test_mask".
 
     Each row of "feat" adds up to 1, or is 0. The graph has both directions of every citation or,
@@ -82,7 +73,7 @@ class CitationGraphDataset(DGLDataset):
     def _read(self) -> DGLGraph:
         folders, pyg_name = [Path(self.raw_dir)], _PYG_NAMES[self.name]
         if not Path(self.raw_dir, pyg_name, "processed").is_dir():
-            folders += _data_folders()
+            folders += data_folders()
         paths = [(folder / f"{self.name}.npz").resolve() for folder in folders]
         for path in paths:
             if path.is_file():
@@ -95,14 +86,6 @@ class CitationGraphDataset(DGLDataset):
                 f"and PyG's loader failed: {error}. Set EDGEWISE_DATA to a folder with that file, "
                 "or install torch-geometric and let it download the data."
             ) from error
-
-    def __getitem__(self, idx: int) -> Any:
-        if idx != 0:
-            raise IndexError(f"the data set has one graph, at index 0, got {idx}")
-        return self._graph if self._transform is None else self._transform(self._graph)
-
-    def __len__(self) -> int:
-        return 1
 
 
 class _NamedCitationGraph(CitationGraphDataset):

@@ -1,17 +1,16 @@
 """The two sources of a citation graph. Both give raw features, labels and three masks."""
 
 import warnings
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import torch
 
 from edgewise.base import DGLWarning
 from edgewise.convert import graph
+from edgewise.data.single_graph import arrays_in
 from edgewise.devices import CPU
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
@@ -21,27 +20,13 @@ from edgewise.pyg import from_pyg
 from edgewise.sparse import sparse_coo_tensor
 
 SPLITS = ("train", "val", "test")
-_UNREADABLE = (
-    DGLError,
-    KeyError,
-    ValueError,
-    TypeError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    BadZipFile,
-    zlib.error,
-)
 
 
 def read_npz(path: Path) -> DGLGraph:
     """The graph in a NumPy archive, whose arrays docs/dgl.md lists. Warns of missing features."""
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            result = _graph_of_arrays(arrays)
-            known = len(arrays.get("feat_known_idx", result.nodes()))
-    except _UNREADABLE as error:
-        raise DGLError(f"{path} cannot be read as a citation graph: {error}") from error
+    with arrays_in(path, "a citation graph") as arrays:
+        result = _graph_of_arrays(arrays)
+        known = len(arrays.get("feat_known_idx", result.nodes()))
     if known < result.num_nodes():
         warnings.warn(
             f"{path} has features for only {known} of its {result.num_nodes()} nodes, and the "
