@@ -43,4 +43,8 @@ LogicalResult SelectEdgesOp::verify() {
   return verifySelection(*this, getGraph(), getSelection(), getIds());
 }
 
+LogicalResult FromIdsOp::verify() {
+  return verifySelection(*this, getResult(), Selection::InEdges, getIds());
+}
+
 } // namespace edgewise::graph

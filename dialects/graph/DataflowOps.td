@@ -75,6 +75,87 @@ def Graph_SelectEdgesOp : Graph_Op<"select_edges", [Pure, AllTypesMatch<["graph"
   let hasVerifier = 1;
 }
 
+def Graph_WithOriginsOp : Graph_Op<"with_origins", [Pure, AllTypesMatch<["graph", "result"]>]> {
+  let summary = "The same edges, each with a row of a table as its origin";
+  let description = [{
+    A gather by `origin` then reads a table of `length` rows, such as the weights of each edge type.
+    An id out of range fails the call. The runtime keeps the last few results with their operand.
+
+    ```mlir
+    %t = graph.with_origins %g, %types, %length : !graph.graph<i32>, tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins Graph_GraphType:$graph, Graph_Ids:$ids, Index:$length);
+  let results = (outs Graph_GraphType:$result);
+  let assemblyFormat = "$graph `,` $ids `,` $length attr-dict `:` qualified(type($graph)) `,` type($ids)";
+}
+
+def Graph_FromIdsOp : Graph_Op<"from_ids", [Pure]> {
+  let summary = "A graph on a table's rows, with a loop for each id";
+  let description = [{
+    A gather by destination then looks the ids up in a table of `length` rows, and a reduction
+    groups by id. An id out of range fails the call.
+
+    ```mlir
+    %t = graph.from_ids %types, %length : tensor<?xi64> -> !graph.graph<i64>
+    ```
+  }];
+  let arguments = (ins Graph_Ids:$ids, Index:$length);
+  let results = (outs Graph_GraphType:$result);
+  let assemblyFormat = "$ids `,` $length attr-dict `:` type($ids) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def Graph_ByOriginOp : Graph_DerivedGraphOp<"by_origin"> {
+  let summary = "The graph with each edge's destination and origin swapped";
+  let description = [{
+    Edge ids stay. Its rows are the segments of edges that share an origin, so a reduction on it is
+    the adjoint of a gather by origin. The runtime keeps the result with its operand.
+
+    ```mlir
+    %t = graph.by_origin %g : !graph.graph<i32>
+    ```
+  }];
+}
+
+def Graph_DistinctPairsOp : Graph_DerivedGraphOp<"distinct_pairs"> {
+  let summary = "The graph with an edge from source to origin for each distinct such pair";
+  let description = [{
+    What depends on no more than an edge's source and origin is computed once on each of these
+    edges, which are ordered by origin. The runtime keeps the result with its operand.
+
+    ```mlir
+    %p = graph.distinct_pairs %g : !graph.graph<i32>
+    ```
+  }];
+}
+
+def Graph_NumberPairsOp : Graph_DerivedGraphOp<"number_pairs"> {
+  let summary = "The same edges, each with its edge in `graph.distinct_pairs` as its origin";
+  let description = [{
+    A gather by `origin` then reads what was computed for the pairs.
+
+    ```mlir
+    %n = graph.number_pairs %g : !graph.graph<i32>
+    ```
+  }];
+}
+
+def Graph_InMemoryOp : Graph_Op<"in_memory", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The same rows, stored";
+  let description = [{
+    No work moves across it, and the result is no longer a value on some graph's edges. So the rows
+    that a look-up gives are nodes like any others.
+
+    ```mlir
+    %y = graph.in_memory %x : tensor<?x4xf32>
+    ```
+  }];
+  let arguments = (ins Graph_Rows:$input);
+  let results = (outs Graph_Rows:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
 def Graph_RequireEqualOp : Graph_Op<"require_equal", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fail the call unless two counts are equal";
   let description = [{

@@ -88,7 +88,10 @@ def Graph_ArrayKind : Graph_Enum<"ArrayKind", "one of a graph's arrays", [
   I32EnumAttrCase<"Origins", 2, "origins">,
   I32EnumAttrCase<"CscOffsets", 3, "csc_offsets">,
   I32EnumAttrCase<"CscSources", 4, "csc_sources">,
-  I32EnumAttrCase<"CscEdgeIds", 5, "csc_edge_ids">]>;
+  I32EnumAttrCase<"CscEdgeIds", 5, "csc_edge_ids">,
+  I32EnumAttrCase<"SourceIds", 6, "source_ids">,
+  I32EnumAttrCase<"DestinationIds", 7, "destination_ids">,
+  I32EnumAttrCase<"SourceOrigins", 8, "source_origins">]>;
 
 def Graph_SparseLayout : Graph_Enum<"SparseLayout", "how a tensor's arrays hold its elements", [
   I32EnumAttrCase<"Dense", 0, "dense">,

@@ -138,4 +138,18 @@ LogicalResult FromCooOp::verify() {
   return verifySelection(*this, getResult(), Selection::Pairs, {getSrc(), getDst()});
 }
 
+LogicalResult NodesOp::verify() {
+  if (getKey() == Key::Edge || getKey() == Key::Position)
+    return emitOpError("takes 'src', 'dst' or 'origin', got '") << stringifyKey(getKey()) << "'";
+  return verifyResultTypes(*this, rowsType({}, getGraph().getType().getIdType()));
+}
+
+LogicalResult SampleOp::verify() {
+  if (int64_t fanout = getFanoutAttr().getInt(); fanout < -1)
+    return emitOpError("needs a fanout of at least -1, got ") << fanout;
+  if (getWeights() && !isRowsType(getWeights().getType()))
+    return emitOpError("needs weights with a dynamic length, got ") << getWeights().getType();
+  return verifySelection(*this, getGraph(), Selection::InEdges, getNodes());
+}
+
 } // namespace edgewise::graph

@@ -301,3 +301,61 @@ def Graph_FromCooOp : Graph_Op<"from_coo", [Pure, AllTypesMatch<["src", "dst"]>]
   }];
   let hasVerifier = 1;
 }
+
+def Graph_LookupOp : Graph_Op<"lookup", [Pure, AllTypesMatch<["table", "result"]>]> {
+  let summary = "Rows of a table, by id";
+  let description = [{
+    `result[i] = table[ids[i]]`. An id out of range fails the call. As an `edge` operand, the rows are
+    read from the table and never stored, and products with them run over the edges of one id after
+    another. So a table may hold a matrix for each type of edge or node.
+
+    ```mlir
+    %w = graph.lookup %weights, %types : tensor<?x16x16xf32>, tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins Graph_Rows:$table, Graph_Ids:$ids);
+  let results = (outs Graph_Rows:$result);
+  let assemblyFormat = "$table `,` $ids attr-dict `:` type($table) `,` type($ids)";
+}
+
+def Graph_NodesOp : Graph_Op<"nodes", [Pure]> {
+  let summary = "One id for each node";
+  let description = [{
+    The ids of the sources (`src`) or the destinations (`dst`), which count from 0, or each source's
+    id in the graph that a block was sampled from (`origin`). They have the graph's id type.
+
+    ```mlir
+    %inputs = graph.nodes %block[origin] : !graph.graph<i32> -> tensor<?xi32>
+    ```
+  }];
+  let arguments = (ins Graph_GraphType:$graph, Graph_Key:$key);
+  let results = (outs Graph_Ids:$result);
+  let assemblyFormat = "$graph `[` $key `]` attr-dict `:` qualified(type($graph)) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_SampleOp : Graph_Op<"sample", [Pure, AllTypesMatch<["graph", "result"]>]> {
+  let summary = "A block of randomly chosen in-edges";
+  let description = [{
+    Takes up to `fanout` in-edges of each of `nodes`, or all for -1, and with `replace` exactly that
+    many. `weights` makes an edge's chance proportional to its own. The choice is a function of
+    `seed` and `stream`. In the block, `nodes` are the destinations and also the first sources;
+    `origin` gives a source's or an edge's id in `graph`. A node out of range or repeated, or a
+    negative or NaN weight on one of their in-edges, fails the call. It runs only on the CPU.
+
+    ```mlir
+    %block = graph.sample %g : !graph.graph<i32> nodes(%v : tensor<?xi32>) seed(%seed) stream 0
+        fanout 10 weights(%w : tensor<?xf32>)
+    ```
+  }];
+  let arguments = (ins Graph_GraphType:$graph, Graph_Ids:$nodes, Graph_Count:$seed, I64Attr:$stream,
+                       I64Attr:$fanout, UnitAttr:$replace,
+                       Optional<1DTensorOf<[F32, F64, I1]>>:$weights);
+  let results = (outs Graph_GraphType:$result);
+  let assemblyFormat = [{
+    $graph `:` qualified(type($graph)) `nodes` `(` $nodes `:` type($nodes) `)` `seed` `(` $seed `)`
+    `stream` $stream `fanout` $fanout (`replace` $replace^)?
+    (`weights` `(` $weights^ `:` type($weights) `)`)? attr-dict
+  }];
+  let hasVerifier = 1;
+}

@@ -26,7 +26,9 @@ bool runsOnHost(Operation *op) {
          isa<func::ReturnOp, graph::CountOp, graph::RequireEqualOp, graph::ReverseOp,
              graph::AddSelfLoopsOp, graph::FromCooOp, graph::SelectEdgesOp, graph::KernelOp,
              graph::ArrayOp, graph::AdjacencyOp, graph::LaunchOp, graph::DeviceLaunchOp,
-             graph::OuterTotalOp, graph::CheckArraysOp, graph::ConvertArraysOp>(op);
+             graph::OuterTotalOp, graph::CheckArraysOp, graph::ConvertArraysOp, graph::SampleOp,
+             graph::WithOriginsOp, graph::FromIdsOp, graph::ByOriginOp, graph::DistinctPairsOp,
+             graph::NumberPairsOp, graph::InMemoryOp>(op);
 }
 
 /// Whether `access` reads its whole tensor in memory order as `order` lists the loops.

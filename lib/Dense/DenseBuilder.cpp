@@ -1,6 +1,7 @@
 #include "lib/Dense/DenseBuilder.h"
 
 #include "dialects/graph/SparseFormat.h"
+#include "lib/Dense/GraphViews.h"
 
 namespace edgewise {
 namespace {
@@ -161,14 +162,19 @@ Value DenseBuilder::rowCount(Value tensor) {
   auto count = [&](Value graph, graph::Key key) {
     return graph::CountOp::create(builder, loc, graph, key);
   };
-  if (isa_and_present<graph::GatherOp, graph::EdgesOp>(op))
-    return count(op->getOperand(0), graph::Key::Edge);
+  if (isa_and_present<graph::GatherOp, graph::EdgesOp>(op)) {
+    auto loops = op->getOperand(0).getDefiningOp<graph::FromIdsOp>();
+    return loops ? rowCount(loops.getIds()) : count(op->getOperand(0), graph::Key::Edge);
+  }
   if (isa_and_present<graph::ReduceOp, graph::DegreesOp>(op))
     return count(op->getOperand(0), graph::Key::Destination);
   if (auto structured = dyn_cast_if_present<DestinationStyleOpInterface>(op))
     return rowCount(structured.getDpsInits()[0]);
-  if (isa_and_present<tensor::ConcatOp>(op))
+  if (isa_and_present<tensor::ConcatOp, graph::InMemoryOp>(op))
     return rowCount(op->getOperand(0));
+  if (auto array = dyn_cast_if_present<graph::ArrayOp>(op))
+    if (std::optional<graph::Key> key = countOf(array.getKind()))
+      return count(array.getGraph(), *key);
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
     return empty.getDynamicSizes()[0];
   if (auto convert = dyn_cast_if_present<graph::ConvertArraysOp>(op)) {

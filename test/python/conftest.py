@@ -29,3 +29,15 @@ def build(request):
         return ir.compile("\n".join(functions), lowering=request.param)
 
     return compile_once
+
+
+@pytest.fixture(scope="session", params=["fused", "reference"])
+def compile_module(request):
+    """Compiles text, or its derivatives, with each lowering in turn. Gives functions by name."""
+    from derivative_checks import compile_text
+
+    @functools.cache
+    def compile_once(text, derivatives=0):
+        return compile_text(text, derivatives, lowering=request.param).__getitem__
+
+    return compile_once

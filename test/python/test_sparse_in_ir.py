@@ -1,13 +1,13 @@
-"""Sparse tensors in compiled functions. gpu/test_sparse_in_ir_on_device.py repeats the tests that
+"""Sparse tensors in compiled functions. gpu/test_ops_on_device.py repeats the tests that
 take `compile_module` on a GPU."""
 
-import functools
 import itertools
 
 import numpy as np
 import pytest
 import torch
-from program_text import GRAPH, assert_close, assert_equal, floats, ids, make_graph, row, rows
+from derivative_checks import as_tuple, check_derivatives
+from program_text import GRAPH, assert_equal, floats, ids, make_graph, row, rows
 from sparse_formats import DTYPES, Format, Sample, formats
 
 from edgewise import ir
@@ -18,58 +18,14 @@ SIZES = [(0, 0), (3, 0), (1, 1), (9, 4), (4, 40), (70, 300)]
 each_matrix = pytest.mark.parametrize("matrix", MATRICES, ids=lambda matrix: matrix.layout)
 
 
-@pytest.fixture(scope="session", params=["fused", "reference"])
-def compile_module(request):
-    @functools.cache
-    def compile_once(text, derivatives=0):
-        return compile_text(text, derivatives, lowering=request.param).__getitem__
-
-    return compile_once
-
-
-def compile_text(text, derivatives, **options):
-    """A first derivative is split into forward and backward."""
-    return ir.compile(text, gradients=[([], [])] * derivatives, split=derivatives == 1, **options)
-
-
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
 
 
-def as_tuple(results):
-    return results if isinstance(results, tuple) else (results,)
-
-
 def assert_same(actual, expected):
     for result, wanted in zip(as_tuple(actual), expected, strict=True):
         torch.testing.assert_close(result, wanted, rtol=0, atol=0)
-
-
-def check_derivatives(compile_module, text, name, arguments, oracle):
-    """Of first and second order, by every float. `oracle` takes those, and gives all results."""
-    varied = [a.clone() for a in arguments if torch.is_tensor(a) and a.is_floating_point()]
-    results = oracle(*(tensor.requires_grad_() for tensor in varied))
-    seeds = [torch.randint_like(result, -2, 3) for result in results]
-
-    def gradients(outputs, cotangents, inputs):
-        total = sum((a * b).sum() for a, b in zip(outputs, cotangents, strict=True))
-        return torch.autograd.grad(total, inputs, create_graph=True, materialize_grads=True)
-
-    def check(actual, expected):
-        for result, wanted in zip(as_tuple(actual), expected, strict=True):
-            assert_close(result, wanted.detach(), 1e-4)
-
-    split = compile_module(text, 1)
-    saved = as_tuple(split(f"{name}_forward")(*arguments))
-    check(saved[: len(results)], results)
-    varied_seeds = [seed.requires_grad_() for seed in seeds if seed.is_floating_point()]
-    first = gradients(results, seeds, varied)
-    seeds = [seed.detach() for seed in seeds]
-    check(split(f"{name}_backward")(*arguments, *saved, *seeds), first)
-    again = [torch.randint_like(gradient, -2, 3) for gradient in first]
-    second = compile_module(text, 2)(f"{name}_gradient_gradient")(*arguments, *seeds, *again)
-    check(second, gradients(first, again, varied + varied_seeds))
 
 
 def targets_of(source):

@@ -1,12 +1,13 @@
 // A public function becomes straight-line calls through `ew_host`.
 #include "lib/Conversion/GraphToRuntime/AbiBuilder.h"
+#include "lib/Dense/GraphViews.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace edgewise {
 namespace {
 
-static_assert(static_cast<int>(graph::ArrayKind::CscEdgeIds) == EW_ARRAY_CSC_EDGE_IDS);
+static_assert(static_cast<int>(graph::ArrayKind::SourceOrigins) == EW_ARRAY_SOURCE_ORIGINS);
 static_assert(static_cast<int>(graph::Key::Origin) == EW_COUNT_ORIGIN_EDGES);
 static_assert(EW_SELECT_IN_EDGES + static_cast<int>(graph::Selection::Pairs) == EW_SELECT_PAIRS);
 
@@ -16,7 +17,11 @@ class EntryBuilder {
 public:
   EntryBuilder(AbiBuilder &builder, func::FuncOp function, bool isForGpu)
       : builder(builder), function(function), isForGpu(isForGpu),
-        results(function.front().getTerminator()->getOperands()) {}
+        results(function.front().getTerminator()->getOperands()) {
+    for (Value &result : results)
+      while (auto stored = result.getDefiningOp<graph::InMemoryOp>())
+        result = stored.getInput();
+  }
 
   FailureOr<StringAttr> build() {
     LLVM::LLVMFuncOp entry = builder.addFunction("entry");
@@ -52,8 +57,8 @@ private:
   Buffer array(Value graph, graph::ArrayKind kind) {
     Value pointer = call(offsetof(ew_host, graph_array), builder.pointerType(),
                          {data(graph), builder.word(static_cast<int64_t>(kind))});
-    if (kind != graph::ArrayKind::CscOffsets)
-      return {pointer, count(graph, graph::Key::Edge)};
+    if (std::optional<graph::Key> key = countOf(kind))
+      return {pointer, count(graph, *key)};
     return {pointer,
             LLVM::AddOp::create(builder, count(graph, graph::Key::Destination), builder.word(1))};
   }
@@ -68,11 +73,30 @@ private:
                                  {}};
   }
 
+  Value bitsOf(Value tensor) { return builder.word(8 * byteSize(elementOf(tensor))); }
+
+  void nameRows(Value result, Value graph, Value ids, Value length) {
+    buffers[result] = {call(offsetof(ew_host, graph_with_origins), builder.pointerType(),
+                            {graph, bitsOf(ids), data(ids), rows(ids), numbers.at(length)}),
+                       {}};
+  }
+
+  void lowerSample(graph::SampleOp op) {
+    Value weights = op.getWeights();
+    buffers[op] = {
+        call(offsetof(ew_host, sample_block), builder.pointerType(),
+             {data(op.getGraph()), data(op.getNodes()), rows(op.getNodes()),
+              builder.word(op.getFanoutAttr().getInt()), builder.word(op.getReplace()),
+              weights ? data(weights) : builder.null(), weights ? bitsOf(weights) : builder.word(0),
+              readWord(data(op.getSeed())), builder.word(op.getStreamAttr().getInt())}),
+        {}};
+  }
+
   static Operation *lastUser(Value value) {
     Operation *last = value.getDefiningOp();
     for (Operation *user : value.getUsers()) {
-      // A matrix is a view of its values.
-      Operation *end = isa<graph::AdjacencyOp>(user) ? lastUser(user->getResult(0)) : user;
+      bool isView = isa<graph::AdjacencyOp, graph::InMemoryOp>(user);
+      Operation *end = isView ? lastUser(user->getResult(0)) : user;
       if (last->isBeforeInBlock(end))
         last = end;
     }
@@ -254,6 +278,8 @@ private:
       return lowerLaunch(launch);
     if (isa<graph::OuterTotalOp>(op) && !isForGpu)
       return op->emitOpError("cannot run in a module for the CPU");
+    if (isa<graph::SampleOp>(op) && isForGpu)
+      return op->emitOpError("runs only on the CPU; sample there, and copy the blocks to the GPU");
     if (isInitializer(op) || isa<graph::AdjacencyOp>(op))
       return success();
     if (auto product =
@@ -279,6 +305,18 @@ private:
         .Case([&](graph::ArrayOp op) { buffers[op] = array(op.getGraph(), op.getKind()); })
         .Case([&](graph::ReverseOp op) { derive(op, EW_DERIVE_REVERSE); })
         .Case([&](graph::AddSelfLoopsOp op) { derive(op, EW_DERIVE_SELF_LOOPS); })
+        .Case([&](graph::ByOriginOp op) { derive(op, EW_DERIVE_BY_ORIGIN); })
+        .Case([&](graph::DistinctPairsOp op) { derive(op, EW_DERIVE_DISTINCT_PAIRS); })
+        .Case([&](graph::NumberPairsOp op) { derive(op, EW_DERIVE_NUMBERED_PAIRS); })
+        .Case([&](graph::WithOriginsOp op) {
+          nameRows(op, data(op.getGraph()), op.getIds(), op.getLength());
+        })
+        .Case(
+            [&](graph::FromIdsOp op) { nameRows(op, builder.null(), op.getIds(), op.getLength()); })
+        .Case([&](graph::SampleOp op) { lowerSample(op); })
+        .Case([&](graph::InMemoryOp op) {
+          buffers.try_emplace(op, Buffer(buffers.at(op.getInput())));
+        })
         .Case([&](graph::SelectEdgesOp op) {
           derive(op, EW_SELECT_IN_EDGES + static_cast<int64_t>(op.getSelection()), op.getIds());
         })
@@ -305,7 +343,7 @@ private:
   AbiBuilder &builder;
   func::FuncOp function;
   bool isForGpu;
-  ValueRange results;
+  SmallVector<Value> results;
   Value host;
   /// Tensors and graphs; and indices and integers, as i64.
   DenseMap<Value, Buffer> buffers;

@@ -53,6 +53,7 @@ Offset BlockContext::rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex
     return Offset{builder.loadIndex(array, builder.index(position))};
   };
   Offset edge{cursor.edge, slot};
+  int64_t rowSlot = cursor.edge ? 0 : slot;
   switch (kind) {
   case RowIndex::None:
     return {};
@@ -66,11 +67,11 @@ Offset BlockContext::rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex
     return {builder.sub(cursor.edge, edgeBegin), slot};
   case RowIndex::RowInBlock:
     if (cursor.row)
-      return {builder.sub(cursor.row, rowBegin), slot};
+      return {builder.sub(cursor.row, rowBegin), rowSlot};
     return lookUp(rowsOfEdges, rowOf(builder, cursor, RowIndex::EdgeInBlock, slot));
   case RowIndex::Row:
     if (cursor.row)
-      return {cursor.row, slot};
+      return {cursor.row, rowSlot};
     if (!offsets)
       return lookUp(destinations, edge);
     return {builder.add(rowOf(builder, cursor, RowIndex::RowInBlock, slot).base, rowBegin)};
@@ -78,8 +79,15 @@ Offset BlockContext::rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex
   llvm_unreachable("unknown row index");
 }
 
+std::pair<Value, Value> BlockContext::edgesOf(IndexBuilder &builder, Value row) const {
+  return {
+      arith::MaxSIOp::create(builder, builder.loadIndex(offsets, row), edgeBegin),
+      arith::MinSIOp::create(builder, builder.loadIndex(offsets, builder.add(row, 1)), edgeEnd)};
+}
+
 bool BlockContext::isScattered(RowIndex kind) const {
-  return kind == RowIndex::Source || (offsets ? kind == RowIndex::Edge : kind == RowIndex::Row);
+  return kind == RowIndex::Source || kind == RowIndex::Origin ||
+         (offsets ? kind == RowIndex::Edge : kind == RowIndex::Row);
 }
 
 Value viewAs(IndexBuilder &builder, Value bytes, Value start, Value size, Type element) {

@@ -39,7 +39,7 @@ public:
 };
 
 /// The place of a stage's loop in the block. A stage may work on several *slots* at once:
-/// consecutive edges if it has no row, and otherwise consecutive rows.
+/// consecutive edges if it has an edge, and otherwise consecutive rows.
 struct Cursor {
   Value row;
   /// A position in the compressed arrays, or an edge id in a kernel that does not use them.
@@ -64,6 +64,8 @@ struct BlockContext {
         partials = {};
 
   Offset rowOf(IndexBuilder &builder, const Cursor &cursor, RowIndex kind, int64_t slot) const;
+  /// The first and the end of those of the row's edges that are in the block.
+  std::pair<Value, Value> edgesOf(IndexBuilder &builder, Value row) const;
   /// Whether consecutive edges may use rows that lie far apart.
   bool isScattered(RowIndex kind) const;
 };

@@ -15,9 +15,19 @@ public:
         vectors(builder, context.target, lanesFor(stage, context.target)) {}
 
   void emit() {
-    bool onEdges = stage.kind == Stage::Kind::Edges;
-    Value begin = onEdges ? context.edgeBegin : context.rowBegin;
-    Value end = onEdges ? context.edgeEnd : context.rowEnd;
+    if (stage.kind == Stage::Kind::Rows)
+      return emitRange(context.rowBegin, context.rowEnd);
+    if (!stage.hasMatrixOfRow)
+      return emitRange(context.edgeBegin, context.edgeEnd);
+    builder.loop(context.rowBegin, context.rowEnd, 1, [&](Value row) {
+      cursor.row = row;
+      auto [begin, end] = context.edgesOf(builder, row);
+      emitRange(begin, end);
+    });
+  }
+
+private:
+  void emitRange(Value begin, Value end) {
     if (stage.earlierSum)
       return builder.loop(begin, end, kRunOfTotal, [&](Value first) {
         emitTotal(first, arith::MinSIOp::create(builder, builder.add(first, kRunOfTotal), end));
@@ -52,12 +62,11 @@ public:
     emitLoop(begin, end, 1);
   }
 
-private:
   unsigned numLoops() const { return stage.shape.size() + stage.reduced.size(); }
   Evaluator evaluatorAt(ArrayRef<Value> loops) { return {vectors, context, stage, cursor, loops}; }
 
   void moveTo(Value index) {
-    cursor = stage.kind == Stage::Kind::Edges ? Cursor{{}, index} : Cursor{index, {}};
+    (stage.kind == Stage::Kind::Edges ? cursor.edge : cursor.row) = index;
   }
 
   /// Keeps a tile in registers while it runs over these rows or edges, and adds it to the total

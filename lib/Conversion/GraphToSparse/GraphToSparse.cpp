@@ -45,13 +45,14 @@ bool readsRow(const Expr &expr) {
 graph::Traversal chooseTraversal(graph::KernelOp kernel, const StagePlan &plan) {
   if (!kernel.getGraph())
     return graph::Traversal::Rows;
-  bool needsRows =
-      llvm::any_of(plan.stages,
-                   [](const Stage &stage) { return stage.kind != Stage::Kind::Edges; }) ||
-      plan.uses([](const Stage &, const Expr &expr) {
-        return expr.kind == Expr::Kind::Degree ||
-               (expr.kind == Expr::Kind::Id && expr.key == graph::Key::Position);
-      });
+  bool needsRows = llvm::any_of(plan.stages,
+                                [](const Stage &stage) {
+                                  return stage.kind != Stage::Kind::Edges || stage.hasMatrixOfRow;
+                                }) ||
+                   plan.uses([](const Stage &, const Expr &expr) {
+                     return expr.kind == Expr::Kind::Degree ||
+                            (expr.kind == Expr::Kind::Id && expr.key == graph::Key::Position);
+                   });
   return needsRows ? graph::Traversal::Csc : graph::Traversal::Edges;
 }
 
@@ -62,7 +63,7 @@ public:
         builder(kernel.getLoc(), kernel), context{target, plan} {
     needsRowsOfEdges =
         traversal == graph::Traversal::Csc && plan.uses([](const Stage &stage, const Expr &expr) {
-          return stage.kind == Stage::Kind::Edges && readsRow(expr);
+          return stage.kind == Stage::Kind::Edges && !stage.hasMatrixOfRow && readsRow(expr);
         });
     needsOrigins = plan.uses([](const Stage &, const Expr &expr) {
       return (expr.kind == Expr::Kind::Load && expr.address.row == RowIndex::Origin) ||
@@ -215,10 +216,8 @@ private:
   void fillRowsOfEdges() {
     builder.loop(context.rowBegin, context.rowEnd, 1, [&](Value row) {
       auto inBlock = [&](Value position) { return builder.sub(position, context.edgeBegin); };
-      Value begin = inBlock(arith::MaxSIOp::create(builder, builder.loadIndex(context.offsets, row),
-                                                   context.edgeBegin));
-      Value end = inBlock(arith::MinSIOp::create(
-          builder, builder.loadIndex(context.offsets, builder.add(row, 1)), context.edgeEnd));
+      auto [first, last] = context.edgesOf(builder, row);
+      Value begin = inBlock(first), end = inBlock(last);
       Value place = arith::IndexCastOp::create(builder, builder.getI32Type(),
                                                builder.sub(row, context.rowBegin));
       Value run =

@@ -1,6 +1,7 @@
 #include "lib/Conversion/GraphToSparse/Stages.h"
 
 #include "lib/Conversion/GraphToSparse/KernelValues.h"
+#include "lib/Dense/GraphViews.h"
 
 #include <deque>
 
@@ -285,6 +286,12 @@ void Planner::planStored(const DenseOp &op) {
                                                             }))
                       : inlineOp(draft, op, Access::whole(value).map);
   draft.stage.writes.push_back({homeOf(value, inOrder(value)), expr});
+  if (std::optional<unsigned> matrix = matrixInputOf(op); matrix && onEdges) {
+    const Expr &factor = draft.stage.exprs[draft.stage.reductions[0].inputs[*matrix]];
+    draft.stage.hasMatrixOfRow =
+        factor.kind == Expr::Kind::Load &&
+        llvm::is_contained({RowIndex::Row, RowIndex::RowInBlock}, factor.address.row);
+  }
 }
 
 void Planner::appendInOrder(size_t draft, SetVector<size_t> &order) const {

@@ -88,6 +88,8 @@ struct Stage {
   int64_t costPerElement = 0;
   /// In a total, which also reduces over the block's rows or edges: the sum of earlier blocks.
   std::optional<unsigned> earlierSum = {};
+  /// A product of each edge with a matrix of its row, which several edges at a time can share.
+  bool hasMatrixOfRow = false;
 };
 
 struct StagePlan {

@@ -2,6 +2,7 @@
 // reads the forward program's edge values freely: fusion recomputes them wherever they are used.
 #include "lib/Transforms/Differentiate/Adjoint.h"
 
+#include "lib/Dense/GraphViews.h"
 #include "lib/Transforms/Differentiate/Cotangents.h"
 #include "lib/Transforms/Differentiate/Derivatives.h"
 #include "lib/Transforms/Differentiate/Factoring.h"
@@ -53,6 +54,7 @@ private:
   Cotangent sumByKey(graph::GatherOp gather, const Cotangent &cotangent);
   void visitReduce(graph::ReduceOp reduce, const Cotangent &cotangent);
   void visitConversion(graph::ConvertArraysOp convert, const Cotangent &cotangent);
+  void visitStored(graph::InMemoryOp stored, Cotangent cotangent);
   void visitConcat(const DenseOp &op, const Cotangent &cotangent);
   LogicalResult visitMap(const DenseOp &op, const Cotangent &cotangent);
   void visitProduct(const DenseOp &op, const Cotangent &cotangent);
@@ -61,7 +63,6 @@ private:
   Derivation derivationOf(const DenseOp &op, const Term &cotangent);
   void addToInput(const DenseOp &op, const Access &input, Cotangent cotangent);
   Term convertTo(Type element, const Term &term);
-  Value reverseOf(Value graph);
   Term gatherByDestination(Value graph, Term term);
   Term reduceByDestination(Combiner combiner, Value graph, Term term);
   Term isFirstExtreme(graph::ReduceOp reduce, const Derivation &at);
@@ -69,6 +70,7 @@ private:
   TermBuilder terms;
   Cotangents cotangents;
   BackwardValues backward;
+  EdgeGraphs edgeGraphs;
   DenseSet<Value> active;
 };
 
@@ -78,16 +80,6 @@ Term AdjointBuilder::convertTo(Type element, const Term &term) {
   return element.getIntOrFloatBitWidth() > term.element().getIntOrFloatBitWidth()
              ? terms.convert<arith::ExtFOp>(element, term)
              : terms.convert<arith::TruncFOp>(element, term);
-}
-
-/// The same value each time, so that its masks and its sweeps are shared.
-Value AdjointBuilder::reverseOf(Value graph) {
-  if (auto reverse = graph.getDefiningOp<graph::ReverseOp>())
-    return reverse.getGraph();
-  for (Operation *user : graph.getUsers())
-    if (isa<graph::ReverseOp>(user))
-      return user->getResult(0);
-  return graph::ReverseOp::create(terms.builder, terms.loc, graph);
 }
 
 void AdjointBuilder::seed(Value result, Value cotangent) {
@@ -125,22 +117,19 @@ Cotangent AdjointBuilder::sumByKey(graph::GatherOp gather, const Cotangent &cota
   if (gather.getKey() == Key::Edge)
     return cotangent;
   // The graph with the same edges whose destinations are the rows of the input.
-  OpBuilder &builder = terms.builder;
   Value graph = gather.getGraph();
-  if (gather.getKey() == Key::Source) {
-    graph = reverseOf(graph);
-  } else if (gather.getKey() == Key::Origin) {
-    Value origins = graph::EdgesOp::create(builder, terms.loc, graph, Key::Origin);
-    Value count = graph::CountOp::create(builder, terms.loc, graph, Key::Origin);
-    graph = graph::FromCooOp::create(builder, terms.loc,
-                                     builder.getType<graph::GraphType>(builder.getI64Type()),
-                                     origins, origins, count, count);
-  }
+  // Every pair comes from an edge.
+  bool readsAllRows = gather.getKey() == Key::Origin && graph.getDefiningOp<graph::NumberPairsOp>();
+  if (gather.getKey() == Key::Source)
+    graph = derivedGraph<graph::ReverseOp>(graph);
+  else if (gather.getKey() == Key::Origin)
+    graph = derivedGraph<graph::ByOriginOp>(graph);
   auto sum = [&](const Term &term) { return reduceByDestination(Combiner::addf, graph, term); };
   Term term = cotangents.masked(cotangent);
   std::optional<Term> factored =
       factorSum(terms, backward, term, {gather.getGraph(), gather.getKey()}, sum);
-  return {factored ? *factored : sum(term), cotangents.hasInEdges(graph), /*isMasked=*/!factored};
+  return {factored ? *factored : sum(term), readsAllRows ? Value() : cotangents.hasInEdges(graph),
+          /*isMasked=*/!factored};
 }
 
 /// Compares edge ids, because backward need not recompute a message to the same bits.
@@ -190,6 +179,14 @@ void AdjointBuilder::visitConversion(graph::ConvertArraysOp convert, const Cotan
       convert.getResultPattern(), values, convert.getResultSizes(),
       invertPermutationVector(convert.getAxes()), convert.getFrom(), convert.getPattern());
   cotangents.add(input, {Term::whole(mask.getNewValues())});
+}
+
+/// A cotangent leaves a graph's edges where the value entered them.
+void AdjointBuilder::visitStored(graph::InMemoryOp stored, Cotangent cotangent) {
+  Value &tensor = cotangent.term.access.tensor;
+  if (edgeGraphs.of(tensor) && !edgeGraphs.of(stored.getInput()))
+    tensor = graph::InMemoryOp::create(terms.builder, terms.loc, tensor);
+  cotangents.add(stored.getInput(), cotangent);
 }
 
 Derivation AdjointBuilder::derivationOf(const DenseOp &op, const Term &cotangent) {
@@ -282,7 +279,7 @@ void AdjointBuilder::visitProduct(const DenseOp &op, const Cotangent &cotangent)
     Cotangent part{at.cotangent, cotangent.readRows, cotangent.isMasked};
     Term factor = at.operands[1 - index];
     // A weight's gradient masks both factors, which are far smaller than their outer product.
-    bool isWeight = !hasRows(input.tensor);
+    bool isWeight = !hasRows(input.tensor) || matrixInputOf(op) == index;
     if (isWeight) {
       part.term = cotangents.masked(part);
       factor = cotangents.mask(factor, part.readRows);
@@ -318,6 +315,8 @@ LogicalResult AdjointBuilder::visit(Operation *op) {
     cotangents.add(total.getInput(), *cotangent);
   else if (auto convert = dyn_cast<graph::ConvertArraysOp>(op))
     visitConversion(convert, *cotangent);
+  else if (auto stored = dyn_cast<graph::InMemoryOp>(op))
+    visitStored(stored, *cotangent);
   else if (dense->kind == DenseOp::Kind::Copy)
     addToInput(*dense, dense->inputs[0], *cotangent);
   else if (dense->kind == DenseOp::Kind::Concat)
@@ -339,7 +338,8 @@ DenseSet<Value> findActiveValues(func::FuncOp function, ValueRange arguments) {
     if (auto convert = dyn_cast<graph::ConvertArraysOp>(op);
         convert && active.contains(convert.getValues()))
       active.insert(convert.getNewValues());
-    if (!isComputation(&op) || !isa<FloatType>(elementOf(op.getResult(0))))
+    if ((!isComputation(&op) && !isa<graph::InMemoryOp>(op)) ||
+        !isa<FloatType>(elementOf(op.getResult(0))))
       continue;
     std::optional<DenseOp> dense = DenseOp::match(op.getResult(0));
     if (dense && dense->kind == DenseOp::Kind::Map && !hasDerivative(dense->scalar.getOwner()))

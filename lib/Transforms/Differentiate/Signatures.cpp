@@ -51,6 +51,8 @@ SetVector<Value> chooseSavedValues(ValueRange gradients, ValueRange cotangents) 
   auto isCostly = [&](Value value) {
     if (isa_and_present<graph::ReduceOp, graph::TotalOp>(value.getDefiningOp()))
       return true;
+    if (auto stored = value.getDefiningOp<graph::InMemoryOp>())
+      return isFeatureSum(stored.getInput());
     std::optional<DenseOp> op = DenseOp::match(value);
     return op && op->reduces() && hasRows(value) && !edgeGraphs.of(value) &&
            !isReadAsEdgeData(value);

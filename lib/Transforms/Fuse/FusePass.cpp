@@ -16,6 +16,11 @@ StringRef reasonToStore(const Partition &partition, Operation *user) {
   if (auto gather = dyn_cast<graph::GatherOp>(user);
       gather && gather.getKey() == graph::Key::Source)
     return "it is gathered by source";
+  if (isa<graph::InMemoryOp>(user))
+    return "it enters or leaves a look-up";
+  if (auto gather = dyn_cast<graph::GatherOp>(user);
+      gather && gather.getKey() == graph::Key::Origin)
+    return "it is gathered by id";
   if (!isComputation(user))
     return "the runtime reads it";
   if (partition.placementOf(user->getResult(0)).onHost)

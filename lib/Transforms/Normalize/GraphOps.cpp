@@ -70,13 +70,12 @@ Term Normalizer::gather(Term term, Key key) {
 
 template <typename OpTy>
 FailureOr<SmallVector<Term>> Normalizer::readMessages(OpTy op, Key edgeKey) {
-  SmallVector<Term> rows;
+  SmallVector<Term> rows, edgeRows = gatherEdgeOperands(op.getEdge(), edgeKey);
   for (Value operand : op.getSrc())
     rows.push_back(gather(lookup(operand), Key::Source));
   for (Value operand : op.getDst())
     rows.push_back(gather(lookup(operand), Key::Destination));
-  for (Value operand : op.getEdge())
-    rows.push_back(gather(lookup(operand), edgeKey));
+  rows.append(edgeRows);
   return readRegion(op.getMessage(), rows);
 }
 
@@ -106,6 +105,7 @@ LogicalResult Normalizer::readMessagePassing(graph::MessagePassingOpInterface op
   FailureOr<SmallVector<Term>> results = readMessages(op, selection ? Key::Origin : Key::Edge);
   if (failed(results))
     return failure();
+  graph = terms.graph;
   SmallVector<Term> destination = llvm::map_to_vector(
       op.getDst(), [&](Value operand) { return rowsOf(lookup(operand), graph, Key::Destination); });
 
@@ -229,6 +229,9 @@ LogicalResult Normalizer::readGraphOp(Operation *op) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](graph::ApplyEdgesOp op) { return readApplyEdges(op); })
       .Case([&](graph::EdgeSoftmaxOp op) { return readEdgeSoftmax(op); })
+      .Case([&](graph::LookupOp op) { return readLookup(op); })
+      .Case([&](graph::NodesOp op) { return readNodes(op); })
+      .Case([&](graph::SampleOp op) { return readSample(op); })
       .Case([&](graph::GatherOp op) {
         llvm::SaveAndRestore scope(terms.graph, graphs.at(op.getGraph()));
         Term rows = terms.narrow(gather(lookup(op.getInput()), op.getKey()), elementOf(op));
@@ -250,7 +253,9 @@ LogicalResult Normalizer::readGraphOp(Operation *op) {
       })
       .Case<graph::DegreesOp, graph::EdgesOp, graph::ReverseOp, graph::AddSelfLoopsOp,
             graph::FromCooOp, graph::SelectEdgesOp, graph::RequireEqualOp, graph::CheckArraysOp,
-            graph::ConvertArraysOp>([&](Operation *op) { return readUnchanged(op); })
+            graph::ConvertArraysOp, graph::WithOriginsOp, graph::FromIdsOp, graph::ByOriginOp,
+            graph::DistinctPairsOp, graph::NumberPairsOp, graph::InMemoryOp, graph::ArrayOp>(
+          [&](Operation *op) { return readUnchanged(op); })
       .Default([](Operation *op) { return op->emitOpError("is past normalisation already"); });
 }
 

@@ -68,6 +68,14 @@ private:
   /// Copies an op that is the same in both forms.
   LogicalResult readUnchanged(Operation *op);
 
+  // Lookups.cpp
+  LogicalResult readLookup(graph::LookupOp op);
+  LogicalResult readNodes(graph::NodesOp op);
+  LogicalResult readSample(graph::SampleOp op);
+  /// The rows of edge operands, which the current graph reads by `key`. If some are looked up, that
+  /// graph becomes one whose origins are their ids.
+  SmallVector<Term> gatherEdgeOperands(ValueRange operands, graph::Key key);
+
   // ElementwiseOps.cpp
   LogicalResult readConstant(arith::ConstantOp op);
   LogicalResult readElementwise(Operation *op);

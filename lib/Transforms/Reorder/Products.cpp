@@ -160,23 +160,33 @@ Value Reorderer::groupProducts(Value value) {
 }
 
 /// A kernel multiplies fastest when the weights of neighbouring results are neighbours in memory.
-Value Reorderer::packWeights(Value value) {
-  std::optional<LinearMap> linear = LinearMap::match(value);
-  if (!linear || !edgeGraphs.of(value) || linear->op.shape.empty())
-    return {};
-  unsigned lastResultLoop = linear->op.shape.size() - 1;
+std::optional<Access> packedWeights(DenseBuilder &dense, const DenseOp &product,
+                                    const Access &input, const Access &weights) {
+  if (product.shape.empty())
+    return std::nullopt;
+  unsigned lastResultLoop = product.shape.size() - 1;
   AffineExpr last = dense.builder.getAffineDimExpr(lastResultLoop);
-  std::optional<unsigned> axis = linear->weights.map.getResultPosition(last);
-  unsigned rank = linear->weights.map.getNumResults();
-  if (!axis || *axis == rank - 1 || linear->input.usesLoop(lastResultLoop))
-    return {};
+  std::optional<unsigned> axis = weights.map.getResultPosition(last);
+  unsigned rank = weights.map.getNumResults();
+  if (!axis || *axis == rank - 1 || input.usesLoop(lastResultLoop))
+    return std::nullopt;
 
   SmallVector<unsigned> order = llvm::to_vector(llvm::seq(rank));
   std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
-  AffineMap permutation = AffineMap::getPermutationMap(order, value.getContext());
-  Value packed = dense.copy(applyPermutationMap(permutation, shapeOf(linear->weights.tensor)),
-                            {linear->weights.tensor, inversePermutation(permutation)});
-  linear->weights = {packed, permutation.compose(linear->weights.map)};
+  AffineMap permutation = AffineMap::getPermutationMap(order, last.getContext());
+  Value packed = dense.copy(applyPermutationMap(permutation, shapeOf(weights.tensor)),
+                            {weights.tensor, inversePermutation(permutation)});
+  return Access{packed, permutation.compose(weights.map)};
+}
+
+Value Reorderer::packWeights(Value value) {
+  std::optional<LinearMap> linear = LinearMap::match(value);
+  if (!linear || !edgeGraphs.of(value))
+    return {};
+  std::optional<Access> packed = packedWeights(dense, linear->op, linear->input, linear->weights);
+  if (!packed)
+    return {};
+  linear->weights = *packed;
   return linear->applyTo(dense, linear->input);
 }
 

@@ -31,14 +31,17 @@ struct GraphReorder : impl::GraphReorderBase<GraphReorder> {
       return;
     if (failed(verifyDataflowForm(getOperation())))
       return signalPassFailure();
-    rewrite({&Reorderer::recomputeOnReverse});
+    rewrite({&Reorderer::recomputeOnView});
     // Algebra comes first, while the edges still show all that a message does.
     rewrite({&Reorderer::moveToEdges, &Reorderer::splitProduct, &Reorderer::moveReshapePastReduce});
     rewrite({&Reorderer::groupProducts});
     rewrite({&Reorderer::moveScalePastSum, &Reorderer::moveProductPastSum});
     rewrite({&Reorderer::moveProductBeforeSum, &Reorderer::movePastExtreme});
+    if (sweep(&Reorderer::multiplyByEdgeType))
+      moveToNumberedPairs(getOperation());
     rewrite({&Reorderer::moveToNodes});
-    rewrite({&Reorderer::packWeights});
+    rewrite({&Reorderer::multiplyByRowType});
+    rewrite({&Reorderer::packWeights, &Reorderer::packMatrices});
     // On a CPU, storing the result out of order costs more than the gather that it saves.
     if (forGpu)
       rewrite({&Reorderer::moveResultToReverse});

@@ -18,6 +18,13 @@ struct LinearMap {
   }
 };
 
+/// Runs all that a graph's edges compute on its `graph.number_pairs`, so that they share kernels.
+void moveToNumberedPairs(func::FuncOp function);
+
+/// The weights with the axis of neighbouring results last, if that takes a transposition.
+std::optional<Access> packedWeights(DenseBuilder &dense, const DenseOp &product,
+                                    const Access &input, const Access &weights);
+
 /// The rewrites of --graph-reorder. Each builds an equal value, or returns null and builds nothing
 /// that matters. One Reorderer serves one sweep over a function, during which nothing is erased.
 class Reorderer {
@@ -46,8 +53,13 @@ public:
   Value moveToNodes(Value value);
   Value moveToEdges(Value value);
 
-  // Reversal.cpp
-  Value recomputeOnReverse(Value value);
+  // Types.cpp
+  Value multiplyByEdgeType(Value value);
+  Value multiplyByRowType(Value value);
+  Value packMatrices(Value value);
+
+  // Views.cpp
+  Value recomputeOnView(Value value);
   Value moveResultToReverse(Value value);
 
 private:
@@ -57,8 +69,14 @@ private:
   /// For a value that has an end, or no rows: the tensor that it is a gather of.
   Value onNodes(Value value);
   Access onNodes(Access access) { return {onNodes(access.tensor), access.map}; }
-  /// An edge value, built again on the edges of its graph's reverse.
-  Value onReverse(Value value, Value reverse);
+  /// An edge value, built again on another graph that has the same edges.
+  Value onView(Value value, Value view);
+  bool canRecompute(Value value, Value view);
+  bool mustBeStored(Value value);
+  /// In a product on a graph whose destinations are types, the input that is the type's matrix.
+  std::optional<unsigned> matrixOfSegment(const DenseOp &op);
+  Value onPairs(Value value, Value pairs);
+  Value onTable(Value value);
   bool isWorthMoving(Value value);
   bool leavesItsEnd(Value value);
   bool isLinearInNodes(Value value);

@@ -4,13 +4,13 @@ That suits any op on the parameters alone, and a lookup by one table's fields.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
-from edgewise.capture.builder import NotCompilable
+from edgewise.capture.builder import NotCompilable, Type
 from edgewise.devices import compute_once
 
 if TYPE_CHECKING:
@@ -37,6 +37,14 @@ class Evaluation(Protocol):
 
     def is_in_order(self) -> bool:
         """False if the user has listed the batch's rows, and not as the table has them."""
+
+
+class Operand(NamedTuple):
+    """A tensor that PyTorch computes, and the type of its rows. Equal keys mean equal tensors."""
+
+    key: Hashable
+    type: Type
+    how: Callable[[Evaluation], Any]
 
 
 class Hoisting:

@@ -13,7 +13,7 @@ from edgewise.capture import numbers
 from edgewise.capture.arrays import Array, Axes, Axis, Emitter, Extent, compute_dtype, spans
 from edgewise.capture.aten import AtenGraph, origin_of
 from edgewise.capture.builder import Builder, Location, NotCompilable, Type, Value
-from edgewise.capture.hoisting import Evaluation, Hoisting
+from edgewise.capture.hoisting import Evaluation, Hoisting, Operand
 from edgewise.capture.rules import RULES
 
 Computation = Callable[[Evaluation], Any]
@@ -42,6 +42,9 @@ class Region(Protocol):
         self, key: Hashable, table: Hashable | None, type: Type, how: Computation
     ) -> Value:
         """What PyTorch computes before the kernel: a row for each of a table's, or one for all."""
+
+    def looked_up(self, table: Hashable, rows: Operand, ids: Operand) -> Value:
+        """One of ``rows``. PyTorch computes those, and an id for each of the table's rows."""
 
     def mailbox(self) -> Value:
         """Any mailbox."""
@@ -183,7 +186,19 @@ class Importer(Emitter):
         """Leave a node to PyTorch: once for all rows, or for each row of a table."""
         example = node.meta["val"]
         axes = self.axes_of(example.shape)
-        row = axes if table is None else axes[1:]
+        type = self._outside_type(example, axes if table is None else axes[1:])
+        how = how or self.hoisting.computation(node, table)
+        if example.device != self.graph.device and example.dim():
+            how = self.hoisting.kept_if_constant(node, _moved(how, self.graph.device))
+        return self._array(self.region.computed(node, table, type, how), axes)
+
+    def looked_up(self, table: Hashable, key: Hashable, how: Computation, ids: Operand) -> Array:
+        """The current op's result, whose rows are among those that ``how`` computes."""
+        axes = self.axes_of(self.example.shape)
+        rows = Operand(key, self._outside_type(self.example, axes[1:]), how)
+        return self._array(self.region.looked_up(table, rows, ids), axes)
+
+    def _outside_type(self, example: Tensor, row: Axes) -> Type:
         if (
             any(axis.extents for axis in row)
             or not self._is_near(example)
@@ -192,10 +207,7 @@ class Importer(Emitter):
             raise NotCompilable(f"a tensor from outside is not a dense one on {self.graph.device}")
         type = Type(tuple(axis.size for axis in row), example.dtype)
         type.require_supported()
-        how = how or self.hoisting.computation(node, table)
-        if example.device != self.graph.device and example.dim():
-            how = self.hoisting.kept_if_constant(node, _moved(how, self.graph.device))
-        return self._array(self.region.computed(node, table, type, how), axes)
+        return type
 
     def axes_of(self, sizes: Any) -> Axes:
         """The axes of a shape. In a merged one, the rows vary most slowly, and then the degree."""

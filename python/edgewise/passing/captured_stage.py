@@ -8,9 +8,10 @@ from torch import Tensor
 
 from edgewise.capture.aten import AtenGraph
 from edgewise.capture.builder import Builder, Location, Type, Value
+from edgewise.capture.hoisting import Operand
 from edgewise.capture.importer import Computation, Importer
 from edgewise.passing.call import Call, Phase
-from edgewise.passing.plan import OpWriter
+from edgewise.passing.plan import Getter, OpWriter
 
 _ID = Type((), torch.int64)
 
@@ -57,6 +58,9 @@ class _Rehearsal:
     def rows(self, role: str, key: Hashable, type: Type, getter: object) -> Value:
         return Value("%unused", type)
 
+    def look_up(self, role: str, rows: Value, ids: Value) -> Value:
+        return Value("%unused", Type(rows.type.shape[1:], rows.type.dtype))
+
     def field(self, role: str, name: str, type: Type) -> Value:
         type.require_supported()
         return Value("%unused", type.with_rows() if role == "mailbox" else type)
@@ -96,14 +100,17 @@ class _Region:
         return role if role in ("src", "dst", "edge") else None
 
     def computed(self, key: Hashable, table: Any, type: Type, how: Computation) -> Value:
-        position = self._op.position
-
-        def getter(call: Call) -> Tensor:
-            return how(_Evaluation(call, position))  # type: ignore[no-any-return]
-
         if table is None:
-            return self._op.argument((position, key), type, getter)
-        return self._op.rows(table, (position, key), type, getter)
+            return self._op.argument((self._op.position, key), type, self._getter(how))
+        return self._op.rows(table, (self._op.position, key), type, self._getter(how))
+
+    def looked_up(self, table: Any, rows: Operand, ids: Operand) -> Value:
+        wholes = (self.computed(key, None, type.with_rows(), how) for key, type, how in (rows, ids))
+        return self._op.look_up(table, *wholes)
+
+    def _getter(self, how: Computation) -> Getter:
+        position = self._op.position
+        return lambda call: how(_Evaluation(call, position))
 
     def mailbox(self) -> Value:
         return self._op.ids("mailbox")

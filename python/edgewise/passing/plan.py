@@ -89,6 +89,14 @@ class OpWriter:
         """The current row of an argument that has one for each source, destination or edge."""
         return self._row_of(role, self.argument((role, key), type.with_rows(), getter))
 
+    def look_up(self, role: Role, rows: Value, ids: Value) -> Value:
+        """The one of ``rows`` that the current source, destination or edge has the id of."""
+        found = Value(self.builder.name(), rows.type)
+        self._prologue.append(
+            f"{found} = graph.lookup {typed_list([rows, ids])} {self.builder.location.attribute()}"
+        )
+        return self._row_of(role, found)
+
     def field(self, role: Role, name: str, type: Type) -> Value:
         """The current row of a field, or a mailbox."""
         if role == "mailbox":

@@ -1,11 +1,13 @@
 """Rules for reading a tensor at computed indices.
 
-A kernel picks an element by a mask, so it reads the whole axis and cannot raise. So PyTorch checks
-the indices first, and also does the lookups that are better done for each node, or in a long table.
+A kernel picks an element by a mask, which reads the whole axis, or a row by ``graph.lookup``.
+PyTorch checks the indices first, so that the error is its own. It also does the lookups that suit
+neither.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from torch import fx
 
 from edgewise.capture.arrays import DEGREE, ROWS, UNIT, Array, Axis, require_static
 from edgewise.capture.builder import NotCompilable, Type
-from edgewise.capture.hoisting import Evaluation
+from edgewise.capture.hoisting import Evaluation, Operand
 from edgewise.capture.rules.layout import pick, replaced
 from edgewise.capture.rules.table import aten, rule
 from edgewise.devices import check_once
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 # A mask over more rows costs more than storing the row that it picks.
 _MAX_MASKED_ROWS = 16
+# From this width on, the compiler takes a row for a matrix, and multiplies by it in segments.
+_MIN_MATRIX_ELEMENTS = 256
 
 
 def _out_of_range(b: Importer) -> NotCompilable:
@@ -82,14 +86,71 @@ def _hoisted_lookup(
     return b.hoisted(b.node, table, look_up)
 
 
+def _suits_lookup_op(
+    b: Importer, table: Hashable, source: fx.Node, given: Sequence[tuple[int, fx.Node]]
+) -> bool:
+    """Whether each row takes one row of the source, and storing those would be a loss."""
+    example = source.meta["val"]
+    row = example.shape[len(given) :]
+    for position, (dim, index) in enumerate(given):
+        ids = index.meta["val"]
+        is_one_id = ids.dtype in (torch.int32, torch.int64) and b.axes_of(ids.shape) == (ROWS,)
+        if dim != position or not is_one_id or ids.device != b.graph.device:
+            return False
+    if example.device != b.graph.device or not all(isinstance(size, int) for size in row):
+        return False
+    # On a GPU the op waits, and PyTorch's lookup does not.
+    is_long = len(given) > 1 or not _is_short(example.shape[0])
+    return math.prod(row) >= _MIN_MATRIX_ELEMENTS or (
+        table == "edge" and is_long and example.is_cpu and math.prod(row) > 1
+    )
+
+
+def _is_short(length: int | torch.SymInt) -> bool:
+    return isinstance(length, int) and length <= _MAX_MASKED_ROWS
+
+
+def _lookup_op(
+    b: Importer, table: Hashable, source: fx.Node, indices: Sequence[fx.Node], wraps: bool
+) -> Array:
+    """``indices`` are those of the source's first axes."""
+    compute_source, failure = b.hoisting.computation(source, None), _out_of_range(b)
+    compute_indices = [b.hoisting.computation(index, table) for index in indices]
+    count = len(indices)
+    dtype = indices[0].meta["val"].dtype if count == 1 else torch.int64
+
+    def from_zero(ids: torch.Tensor, size: int) -> torch.Tensor:
+        try:
+            check_once(_require_in_range, ids, size, False, failure)
+        except NotCompilable:
+            check_once(_require_in_range, ids, size, wraps, failure)
+            return ids % size
+        return ids
+
+    def flat_ids(call: Evaluation) -> torch.Tensor:
+        sizes = compute_source(call).shape
+        ids = from_zero(compute_indices[0](call), sizes[0]).to(dtype)
+        for compute, size in zip(compute_indices[1:], sizes[1:], strict=False):
+            ids = ids * size + from_zero(compute(call), size)
+        return ids
+
+    # Tables of one length share their ids, and then none of their rows are stored.
+    ids_key = *indices, wraps, str(source.meta["val"].shape[:count])
+    ids = Operand(ids_key, Type((), dtype), flat_ids)
+    return b.looked_up(
+        table, (source, count), lambda call: compute_source(call).flatten(0, count - 1), ids
+    )
+
+
 def _look_up(
     b: Importer, source: fx.Node, dim: int, index: fx.Node, wraps: bool, can_mask: bool = True
 ) -> Array:
     table, length = b.hoisting.only_table(b.node), source.meta["val"].shape[dim]
     if table is not None and b.hoisting.is_uniform(source):
-        is_short = isinstance(length, int) and length <= _MAX_MASKED_ROWS
-        if not (can_mask and is_short and table == b.region.own_table):
-            b.value_of(index)  # Importing it has shown that it treats each row alone.
+        b.value_of(index)  # Importing it has shown that it treats each row alone.
+        if can_mask and _suits_lookup_op(b, table, source, [(dim, index)]):
+            return _lookup_op(b, table, source, [index], wraps)
+        if not (can_mask and _is_short(length) and table == b.region.own_table):
             return _hoisted_lookup(b, table, source, [(dim, index)], wraps)
     if not can_mask or b.hoisting.is_uniform(b.node):
         raise NotCompilable("its gradient is a special one")
@@ -162,6 +223,8 @@ def _index(b: Importer, source: fx.Node, indices: Sequence[fx.Node | None]) -> A
         raise NotCompilable("it indexes several axes at once")
     for _, node in given:
         b.value_of(node)
+    if _suits_lookup_op(b, table, source, given):
+        return _lookup_op(b, table, source, [node for _, node in given], True)
     return _hoisted_lookup(b, table, source, given, True)
 
 

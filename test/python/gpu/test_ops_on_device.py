@@ -1,18 +1,20 @@
-"""The tests of sparse tensors in compiled functions, with those functions on the device."""
+"""The tests of sparse tensors and look-ups in compiled functions, with those functions on the device."""
 
 import functools
 import inspect
 
 import device
 import pytest
+import test_lookups_in_ir
 import test_sparse_in_ir
+from derivative_checks import compile_text
 
 
 @pytest.fixture(scope="session")
 def compile_module():
     @functools.cache
     def compile_once(text, derivatives=0):
-        module = test_sparse_in_ir.compile_text(text, derivatives, gpu=device.ARCHITECTURE)
+        module = compile_text(text, derivatives, gpu=device.ARCHITECTURE)
         return lambda name: functools.partial(device.call, module[name])
 
     return compile_once
@@ -20,6 +22,7 @@ def compile_module():
 
 globals().update(
     (name, test)
-    for name, test in vars(test_sparse_in_ir).items()
+    for module in (test_sparse_in_ir, test_lookups_in_ir)
+    for name, test in vars(module).items()
     if name.startswith("test_") and "compile_module" in inspect.signature(test).parameters
 )
