@@ -63,7 +63,15 @@ from edgewise.readout import (
     topk_edges,
     topk_nodes,
 )
-from edgewise.subgraph import edge_subgraph, in_subgraph, node_subgraph, out_subgraph
+from edgewise.retyping import block_to_graph, to_heterogeneous, to_homogeneous
+from edgewise.subgraph import (
+    edge_subgraph,
+    edge_type_subgraph,
+    in_subgraph,
+    node_subgraph,
+    node_type_subgraph,
+    out_subgraph,
+)
 from edgewise.transforms import (
     AddReverse,
     AddSelfLoop,
@@ -75,6 +83,7 @@ from edgewise.transforms import (
     add_nodes,
     add_reverse_edges,
     add_self_loop,
+    compact_graphs,
     line_graph,
     remove_edges,
     remove_nodes,
@@ -111,12 +120,15 @@ __all__ = [
     "base",
     "batch",
     "bipartite_from_scipy",
+    "block_to_graph",
     "broadcast_edges",
     "broadcast_nodes",
+    "compact_graphs",
     "create_block",
     "data",
     "dataloading",
     "edge_subgraph",
+    "edge_type_subgraph",
     "explain",
     "from_networkx",
     "from_pyg",
@@ -135,6 +147,7 @@ __all__ = [
     "mean_nodes",
     "nn",
     "node_subgraph",
+    "node_type_subgraph",
     "ops",
     "out_subgraph",
     "rand_bipartite",
@@ -155,6 +168,8 @@ __all__ = [
     "sum_edges",
     "sum_nodes",
     "to_bidirected",
+    "to_heterogeneous",
+    "to_homogeneous",
     "to_networkx",
     "to_pyg",
     "to_simple",

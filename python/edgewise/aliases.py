@@ -13,7 +13,7 @@ _SHARED = [
     *("base", "convert", "dataloading", "function", "generators", "ops", "random", "readout"),
     *("subgraph", "udf", "utils"),
     *("data", "data.citation_graph", "data.dgl_dataset", "data.utils"),
-    *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.utils"),
+    *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.hetero", "nn.utils"),
     *("data.knowledge_graph", "nn.linear"),
     *("transforms", "transforms.functional", "transforms.module"),
 ]
@@ -23,6 +23,7 @@ _SYNONYMS = {
     "nn.pytorch": "nn",
     "nn.pytorch.conv": "nn.conv",
     "nn.pytorch.glob": "nn.glob",
+    "nn.pytorch.hetero": "nn.hetero",
     "nn.pytorch.linear": "nn.linear",
     "nn.pytorch.softmax": "nn.functional",
     "nn.pytorch.utils": "nn.utils",

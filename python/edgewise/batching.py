@@ -1,6 +1,6 @@
 """Many graphs as one, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,10 +9,11 @@ from torch import Tensor
 from edgewise import rows
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
-from edgewise.graphs.core import Part
 from edgewise.graphs.dglgraph import DGLGraph
-from edgewise.graphs.fields import Fields, concatenate
+from edgewise.graphs.fields import Fields, join_fields
 from edgewise.graphs.ids import Ids, check_idtype
+from edgewise.graphs.lazy import Frame
+from edgewise.graphs.schema import Part, Schema
 from edgewise.structure import End, Structure
 
 Names = str | Sequence[str] | None
@@ -21,103 +22,124 @@ Names = str | Sequence[str] | None
 def batch(graphs: Sequence[DGLGraph], ndata: Names = ALL, edata: Names = ALL) -> DGLGraph:
     """One graph with the nodes and edges of each in turn, which remembers their counts.
 
-    ``ndata`` and ``edata`` list the fields to keep. The graphs must agree in those, except that
-    one without nodes, or without edges, need not have them. Batches in the list are flattened.
+    The graphs have the same types. ``ndata`` and ``edata`` list the fields to keep. The graphs
+    must agree in those, except that one without nodes, or without edges, of a type need not have
+    them. Batches in the list are flattened.
     """
-    graphs = list(graphs)
-    _check_alike(graphs)
-    first = graphs[0]
-    edge_counts = [graph.structure.num_edges for graph in graphs]
+    graphs = _alike(list(graphs))
+    first, schema = graphs[0], graphs[0]._schema
+    counts = [sum(own) for own in zip(*[graph._counts for graph in graphs], strict=True)]
+    check_idtype(first.idtype, *counts)
 
-    def joined(end: End) -> tuple[Tensor, int]:
-        counts = [graph.structure.num_nodes(end) for graph in graphs]
+    def joined(part: Part, end: End) -> Tensor:
+        own = [graph._structures[part] for graph in graphs]
+        sizes = [structure.num_nodes(end) for structure in own]
         # This runs at every training step, and NumPy repeats several times as fast as PyTorch.
-        ids = torch.from_numpy(np.repeat(np.cumsum(counts) - counts, edge_counts)).to(first.device)
-        ids += torch.cat([graph.structure.end(end) for graph in graphs])
-        return ids, sum(counts)
+        starts = np.repeat(np.cumsum(sizes) - sizes, [structure.num_edges for structure in own])
+        ids = torch.from_numpy(starts).to(first.device)
+        return ids.add_(torch.cat([structure.end(end) for structure in own]))
 
-    (src, num_src), (dst, num_dst) = joined("src"), joined("dst")
-    check_idtype(first.idtype, num_src, num_dst, len(src))
-    result = first._with_structure(Structure(src, dst, num_src, num_dst, first.idtype))
-    for part in first._distinct_parts():
-        result._write(part, _joined_fields(graphs, part, edata if part == "edge" else ndata))
-        result._set_segments(part, [n for graph in graphs for n in _lengths(graph, part)])
+    structures = [
+        Structure(joined(part, "src"), joined(part, "dst"), counts[src], counts[dst], first.idtype)
+        for part, (src, dst) in zip(schema.edge_parts, schema.ends, strict=True)
+    ]
+    result = first._with_structures(structures, counts[: len(schema.ntypes)])
+    result._write_parts(
+        {part: _joined_fields(graphs, part, edata if part < 0 else ndata) for part in schema.parts}
+    )
+    result._set_segments(
+        {part: [n for graph in graphs for n in _lengths(graph, part)] for part in schema.parts}
+    )
     return result
 
 
 def _lengths(graph: DGLGraph, part: Part) -> list[int]:
-    return graph._batch[part].lengths.tolist() if part in graph._batch else [graph._count(part)]
+    return graph._batch[part].lengths.tolist() if part in graph._batch else [graph._counts[part]]
 
 
-def _check_alike(graphs: Sequence[DGLGraph]) -> None:
+def _alike(graphs: list[DGLGraph]) -> list[DGLGraph]:
+    """The graphs, with their types in the order of the first one's."""
     if not graphs:
         raise DGLError("a batch needs at least one graph")
+    first = graphs[0]
     for index, graph in enumerate(graphs):
         if not isinstance(graph, DGLGraph) or graph.is_block:
             kind = "a block" if isinstance(graph, DGLGraph) else f"of type {type(graph).__name__}"
             raise DGLError(f"a batch is made of graphs, and item {index} is {kind}")
-        if graph.device != graphs[0].device:
-            raise DGLError(f"graph {index} is on {graph.device}, but graph 0 on {graphs[0].device}")
-        if graph.idtype != graphs[0].idtype or graph._relation != graphs[0]._relation:
-            raise DGLError(
-                f"graph {index} has {graph.idtype} ids and the relation {graph._relation}, "
-                f"but graph 0 has {graphs[0].idtype} and {graphs[0]._relation}"
-            )
+        if graph.device != first.device:
+            raise DGLError(f"graph {index} is on {graph.device}, but graph 0 on {first.device}")
+        if graph.idtype != first.idtype:
+            raise DGLError(f"graph {index} has {graph.idtype} ids, but graph 0 has {first.idtype}")
+        if graph._schema is not first._schema:
+            graphs[index] = _in_order_of(first._schema, graph, index)
+    return graphs
+
+
+def _in_order_of(schema: Schema, graph: DGLGraph, index: int) -> DGLGraph:
+    names, own = schema.names(schema.parts), graph._schema.names(graph._schema.parts)
+    if set(names) != set(own):
+        raise DGLError(f"graph {index} has the types {own}, but graph 0 has {names}")
+    parts = [graph._schema.parts[own.index(name)] for name in names]
+    ordered = graph._view(schema, parts)
+    pairs = zip(schema.parts, parts, strict=True)
+    ordered._batch = {new: graph._batch[old] for new, old in pairs if old in graph._batch}
+    return ordered
 
 
 def _joined_fields(graphs: Sequence[DGLGraph], part: Part, names: Names) -> Fields:
-    holders = {i: graph._fields[part] for i, graph in enumerate(graphs) if graph._count(part)}
-    holders = holders or {0: graphs[0]._fields[part]}
+    holders = {i: graph._frames[part] for i, graph in enumerate(graphs) if graph._counts[part]}
+    holders = holders or {0: graphs[0]._frames[part]}
     if is_all(names):
         names = list({name: None for fields in holders.values() for name in fields})
-    elif isinstance(names, str):
-        raise DGLError(f"the fields to batch must be a list of names, got {names!r}")
-    for index, fields in holders.items():
-        for name in names or ():
-            if name not in fields:
-                owner = "edge" if part == "edge" else "node"
-                raise DGLError(f"graph {index} of the batch lacks the {owner} field {name!r}")
-    return {
-        name: concatenate(name, [fields[name] for fields in holders.values()])
-        for name in names or ()
-    }
+    elif names is None or not any(graph._counts[part] or graph._frames[part] for graph in graphs):
+        return {}
+    owner = graphs[0]._owner(part)
+    return join_fields(holders, names, owner, lambda index: f"graph {index} of the batch")
 
 
 def unbatch(g: DGLGraph, node_split: Ids = None, edge_split: Ids = None) -> list[DGLGraph]:
     """The graphs of a batch, or those with the given node and edge counts.
 
-    Their dense fields are views of the batch's. An edge that leaves its own graph is an error.
+    With several types the counts are dicts by type. The graphs' dense fields are views of the
+    batch's. An edge that leaves its own graph is an error.
     """
     g = g.local_var()
     if node_split is not None:
         g.set_batch_num_nodes(node_split)
     if edge_split is not None:
         g.set_batch_num_edges(edge_split)
-    sizes = {part: _lengths(g, part) for part in _PARTS}
-    if len({len(lengths) for lengths in sizes.values()}) > 1:
-        counts = [len(sizes[part]) for part in g._distinct_parts()]
+    schema = g._schema
+    sizes = [_lengths(g, part) for part in schema.parts]
+    if len({len(lengths) for lengths in sizes}) > 1:
+        counts = [len(lengths) for lengths in sizes]
         raise DGLError(f"the node and edge counts must be for equally many graphs, got {counts}")
-    src, dst = _local_ids(g, "src", sizes), _local_ids(g, "dst", sizes)
-    graphs = [
-        g._with_structure(Structure(src[i], dst[i], sizes["src"][i], sizes["dst"][i], g.idtype))
-        for i in range(len(sizes["edge"]))
+    structures = []
+    for part, (source, destination) in zip(schema.edge_parts, schema.ends, strict=True):
+        src, dst = _local_ids(g, part, "src", source), _local_ids(g, part, "dst", destination)
+        pieces = zip(src, dst, sizes[source], sizes[destination], strict=True)
+        structures.append([Structure(*piece, g.idtype) for piece in pieces])
+    frames: list[list[Frame]] = [[{} for _ in schema.parts] for _ in sizes[0]]
+    for part in schema.parts:
+        for name, value in g._frames[part].items():
+            for own, piece in zip(frames, rows.split(value, sizes[part]), strict=True):
+                own[part][name] = piece
+    return [
+        g._with_structures(
+            [relation[i] for relation in structures], [sizes[p][i] for p in schema.node_parts], own
+        )
+        for i, own in enumerate(frames)
     ]
-    for part in g._distinct_parts():
-        for name, value in g._fields[part].items():
-            for graph, own in zip(graphs, rows.split(value, sizes[part]), strict=True):
-                graph._fields[part][name] = own
-    return graphs
 
 
-_PARTS: tuple[Part, ...] = ("src", "dst", "edge")
-
-
-def _local_ids(g: DGLGraph, end: End, sizes: Mapping[Part, list[int]]) -> Sequence[Tensor]:
+def _local_ids(g: DGLGraph, part: Part, end: End, nodes: Part) -> Sequence[Tensor]:
     """That end of each graph's edges, counted from the graph's first node."""
-    counts, owners = g._segments(end).lengths, g._segments("edge").owners()
-    ids = g.structure.end(end) - (counts.cumsum(0) - counts)[owners]
+    counts, owners = g._segments(nodes).lengths, g._segments(part).owners()
+    ids = g._structures[part].end(end) - (counts.cumsum(0) - counts)[owners]
     strays = ((ids < 0) | (ids >= counts[owners])).nonzero()
     if len(strays):
         edge = int(strays[0])
-        raise DGLError(f"edge {edge} belongs to graph {int(owners[edge])}, but leaves its nodes")
-    return ids.split_with_sizes(sizes["edge"])
+        raise DGLError(
+            f"edge {edge}{g._of_type(part)} belongs to graph {int(owners[edge])}, "
+            "but leaves its nodes"
+        )
+    return ids.split_with_sizes(_lengths(g, part))

@@ -13,9 +13,16 @@ from torch import Tensor
 
 from edgewise.devices import Device
 from edgewise.errors import DGLError
-from edgewise.graphs.core import PLAIN_RELATION, Relation
-from edgewise.graphs.dglgraph import DGLGraph, graph_of
-from edgewise.graphs.ids import as_vector
+from edgewise.graphs.dglgraph import DGLGraph, assemble, graph_of
+from edgewise.graphs.ids import as_count, as_vector, check_idtype
+from edgewise.graphs.schema import (
+    PLAIN_RELATION,
+    Relation,
+    Schema,
+    as_relation,
+    block_schema_of,
+    schema_of,
+)
 from edgewise.graphs.sources import (
     EdgeList,
     is_matrix,
@@ -24,7 +31,6 @@ from edgewise.graphs.sources import (
     order_of_ids,
     stored_entries,
 )
-from edgewise.missing import lacks
 
 to_networkx = DGLGraph.to_networkx
 
@@ -55,18 +61,14 @@ def heterograph(
     idtype: torch.dtype | None = None,
     device: Device = None,
 ) -> DGLGraph:
-    """A graph of one relation, ``{(source type, edge type, destination type): (src, dst)}``.
+    """A graph from ``{(source type, edge type, destination type): edges}``.
 
-    It is bipartite if the two node types differ. Several relations are an error.
+    The edges are what ``graph`` takes, and each node type is numbered from 0. ``num_nodes_dict``
+    has the count of every type, and may add types without edges. Type ids follow the sorted names.
     """
-    relation, edges = _one_relation(data_dict, device)
-    source, _, destination = relation
-    if set(num_nodes_dict or ()) - {source, destination}:
-        raise DGLError(lacks(f"node types beside a relation's own, as in {num_nodes_dict}"))
-    num_src, num_dst = _count_of(num_nodes_dict, source), _count_of(num_nodes_dict, destination)
-    if source == destination:
-        return graph_of(edges.homogeneous(num_src, idtype), relation)
-    return graph_of(edges.bipartite(num_src, num_dst, idtype), relation)
+    edges = _relations(data_dict, device)
+    counts = _node_counts(num_nodes_dict, edges, (0, 2), "node")
+    return _of_relations(schema_of(tuple(counts), tuple(edges)), edges, [*counts.values()], idtype)
 
 
 def create_block(
@@ -82,30 +84,82 @@ def create_block(
     Layers take the first rows of the sources' features as the destinations'. ``data_dict`` is what
     ``graph`` or ``heterograph`` takes. Ids are checked whatever ``node_count_check`` says.
     """
-    relation, edges = _one_relation(
-        data_dict if isinstance(data_dict, Mapping) else {PLAIN_RELATION: data_dict}, device
-    )
-    num_src, num_dst = _count_of(num_src_nodes, relation[0]), _count_of(num_dst_nodes, relation[2])
-    return graph_of(edges.bipartite(num_src, num_dst, idtype), relation, is_block=True)
+    data = data_dict if isinstance(data_dict, Mapping) else {PLAIN_RELATION: data_dict}
+    edges = _relations(data, device)
+    src = _node_counts(num_src_nodes, edges, (0,), "source")
+    dst = _node_counts(num_dst_nodes, edges, (2,), "destination")
+    schema = block_schema_of(tuple(src), tuple(dst), tuple(edges))
+    return _of_relations(schema, edges, [*src.values(), *dst.values()], idtype)
 
 
-def _one_relation(data: Mapping[Relation, Any], device: Device) -> tuple[Relation, EdgeList]:
+def _relations(data: Mapping[Relation, Any], device: Device) -> dict[Relation, EdgeList]:
+    """Checked edges, in sorted order of their relations."""
     if not isinstance(data, Mapping) or not data:
-        raise DGLError(f"expected a dict from a relation to its edges, got {type(data).__name__}")
-    if len(data) > 1:
-        raise DGLError(lacks(f"graphs of several relations, such as {list(data)}"))
-    ((relation, edges),) = data.items()
-    if not isinstance(relation, tuple) or [type(name) for name in relation] != [str] * 3:
-        raise DGLError(f"a relation must be a tuple of three type names, got {relation!r}")
-    return relation, EdgeList(edges, device)
+        kind = "an empty one" if isinstance(data, Mapping) else type(data).__name__
+        raise DGLError(f"expected a dict from relations to their edges, got {kind}")
+    edges = {}
+    for relation, own in sorted((as_relation(key), key) for key in data):
+        try:
+            edges[relation] = EdgeList(data[own], device)
+        except DGLError as error:
+            if len(data) == 1:
+                raise
+            raise DGLError(f"in the relation {relation}: {error}") from None
+    return edges
 
 
-def _count_of(counts: int | Mapping[str, int] | None, ntype: str) -> int | None:
-    if not isinstance(counts, Mapping):
-        return counts
-    if ntype not in counts:
-        raise DGLError(f"the node counts {dict(counts)} lack the type {ntype!r}")
-    return counts[ntype]
+def _node_counts(
+    given: int | Mapping[str, int] | None,
+    edges: Mapping[Relation, EdgeList],
+    ends: tuple[int, ...],
+    owner: str,
+) -> dict[str, int]:
+    """The counts, in sorted order, of the given types and those at these places in a relation."""
+    least: dict[str, int] = {}
+    for relation, own in edges.items():
+        for end in ends:
+            limit = own.least_dst if end else own.least_src
+            least[relation[end]] = max(least.get(relation[end], 0), limit)
+    if given is None:
+        return dict(sorted(least.items()))
+    if not isinstance(given, Mapping):
+        if len(least) > 1:
+            raise DGLError(f"the {owner} counts must be a dict of {sorted(least)}, got {given!r}")
+        given = dict.fromkeys(least, given)
+    if missing := sorted(least.keys() - given.keys()):
+        raise DGLError(f"the {owner} counts {dict(given)} lack the type {missing[0]!r}")
+    counts = {}
+    for ntype, count in given.items():
+        if not isinstance(ntype, str):
+            raise DGLError(f"a node type must be a name, got {ntype!r}")
+        what = f"the number of {owner}s" if ntype == "_N" else f"the number of {ntype!r} {owner}s"
+        counts[str(ntype)] = count = as_count(count, what)
+        if count < least.get(ntype, 0):
+            raise DGLError(
+                f"{what} must be above the largest node id, {least[ntype] - 1}, got {count}"
+            )
+    return dict(sorted(counts.items()))
+
+
+def _of_relations(
+    schema: Schema,
+    edges: Mapping[Relation, EdgeList],
+    counts: Sequence[int],
+    idtype: torch.dtype | None,
+) -> DGLGraph:
+    # Relations that were given without tensors follow the others.
+    lists = [own for own in edges.values() if own.has_tensors] or list(edges.values())
+    devices = {own.device for own in lists}
+    if len(devices) > 1:
+        raise DGLError(f"the id tensors must be on one device, got {sorted(map(str, devices))}")
+    if idtype is None:
+        idtype = torch.int32 if all(own.idtype == torch.int32 for own in lists) else torch.int64
+    check_idtype(idtype, *counts)
+    structures = []
+    for own, (src, dst) in zip(edges.values(), schema.ends, strict=True):
+        own.device = lists[0].device
+        structures.append(own.bipartite(counts[src], counts[dst], idtype))
+    return assemble(schema, structures, counts)
 
 
 def from_scipy(

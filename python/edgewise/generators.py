@@ -6,9 +6,9 @@ import torch
 from edgewise.convert import heterograph
 from edgewise.devices import Device
 from edgewise.errors import DGLError
-from edgewise.graphs.core import PLAIN_RELATION
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import as_count
+from edgewise.graphs.schema import PLAIN_RELATION
 from edgewise.random import generator
 
 

@@ -60,7 +60,7 @@ def to_pyg(g: DGLGraph) -> Any:
     require_homogeneous(g, "to_pyg")
     attributes = {"edge_index": torch.stack(g.edges()).long(), "num_nodes": g.num_nodes()}
     if g.batch_size > 1:
-        attributes["batch"] = g._segments("src").owners()
+        attributes["batch"] = g._segments(0).owners()
     for name, value in [*g.ndata.items(), *g.edata.items()]:
         if name in attributes:
             raise DGLError(f"a PyG Data would have two attributes named {name!r}; rename the field")

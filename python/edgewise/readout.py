@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from edgewise.errors import DGLError
-from edgewise.graphs.core import EdgeType, GraphCore, Part
+from edgewise.graphs.core import GraphCore
 from edgewise.graphs.fields import check_rows
 from edgewise.graphs.ids import as_count
+from edgewise.graphs.schema import EdgeType, Part
 from edgewise.ops import kernels
 from edgewise.rows import is_sparse
 
@@ -24,7 +25,7 @@ def readout_nodes(
     ntype: str | None = None,
 ) -> Tensor:
     """The "sum", "mean", "max" or "min" over each graph's nodes."""
-    return _reduce(graph, graph._node_part(ntype), feat, weight, op)
+    return _reduce(graph, graph._schema.node_part(ntype), feat, weight, op)
 
 
 def readout_edges(
@@ -36,7 +37,7 @@ def readout_edges(
     etype: EdgeType = None,
 ) -> Tensor:
     """The "sum", "mean", "max" or "min" over each graph's edges."""
-    return _reduce(graph, _edge_part(graph, etype), feat, weight, op)
+    return _reduce(graph, graph._schema.edge_part(etype), feat, weight, op)
 
 
 def sum_nodes(
@@ -83,22 +84,22 @@ def max_edges(
 
 def softmax_nodes(graph: GraphCore, feat: str, *, ntype: str | None = None) -> Tensor:
     """The softmax of the field among each graph's nodes, with a row for each node."""
-    return _softmax(graph, graph._node_part(ntype), feat)
+    return _softmax(graph, graph._schema.node_part(ntype), feat)
 
 
 def softmax_edges(graph: GraphCore, feat: str, *, etype: EdgeType = None) -> Tensor:
     """The softmax of the field among each graph's edges, with a row for each edge."""
-    return _softmax(graph, _edge_part(graph, etype), feat)
+    return _softmax(graph, graph._schema.edge_part(etype), feat)
 
 
 def broadcast_nodes(graph: GraphCore, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
     """For each node, its graph's row. For a single graph, the bare row will do."""
-    return _broadcast(graph, graph._node_part(ntype), graph_feat)
+    return _broadcast(graph, graph._schema.node_part(ntype), graph_feat)
 
 
 def broadcast_edges(graph: GraphCore, graph_feat: Tensor, *, etype: EdgeType = None) -> Tensor:
     """For each edge, its graph's row. For a single graph, the bare row will do."""
-    return _broadcast(graph, _edge_part(graph, etype), graph_feat)
+    return _broadcast(graph, graph._schema.edge_part(etype), graph_feat)
 
 
 def topk_nodes(
@@ -117,7 +118,7 @@ def topk_nodes(
     ties go to the lowest. A graph of fewer nodes is padded with rows of 0, at positions beyond
     its own.
     """
-    return _topk(graph, graph._node_part(ntype), feat, k, descending, sortby)
+    return _topk(graph, graph._schema.node_part(ntype), feat, k, descending, sortby)
 
 
 def topk_edges(
@@ -130,12 +131,7 @@ def topk_edges(
     etype: EdgeType = None,
 ) -> tuple[Tensor, Tensor]:
     """``topk_nodes``, for edges."""
-    return _topk(graph, _edge_part(graph, etype), feat, k, descending, sortby)
-
-
-def _edge_part(graph: GraphCore, etype: EdgeType) -> Part:
-    graph._structure_of(etype)
-    return "edge"
+    return _topk(graph, graph._schema.edge_part(etype), feat, k, descending, sortby)
 
 
 def _reduce(graph: GraphCore, part: Part, feat: str, weight: str | None, op: str) -> Tensor:

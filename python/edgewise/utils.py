@@ -1,20 +1,23 @@
 """Helpers for writing layers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from edgewise import rows
 from edgewise.errors import DGLError
-from edgewise.graphs.core import GraphCore
+from edgewise.graphs.typed import Typed
 
 
-def expand_as_pair(input_: Any, g: GraphCore | None = None) -> tuple[Any, Any]:
+def expand_as_pair(input_: Any, g: Typed | None = None) -> tuple[Any, Any]:
     """A value for the sources and one for the destinations.
 
     A tuple is such a pair already. On a block the destinations get the first rows of the
-    sources' tensor; otherwise both get ``input_``.
+    sources' tensor, or of each in a dict by type; otherwise both get ``input_``.
     """
     if isinstance(input_, tuple):
         return input_
+    if g is not None and g.is_block and isinstance(input_, Mapping):
+        return input_, {t: rows.first(value, g.num_dst_nodes(t)) for t, value in input_.items()}
     if g is not None and g.is_block:
         return input_, rows.first(input_, g.num_dst_nodes())
     return input_, input_

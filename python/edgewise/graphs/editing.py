@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from edgewise import adjacency
-from edgewise.base import EID, NID
+from edgewise.base import NID
 from edgewise.errors import DGLError
-from edgewise.graphs.core import EdgeType, Part
-from edgewise.graphs.fields import append_rows, as_fields, take_rows
+from edgewise.graphs.fields import Fields, append_rows
 from edgewise.graphs.ids import Ids, as_count, as_vector, check_idtype, id_limit, paired
+from edgewise.graphs.lazy import Frame, inherit, take_now
 from edgewise.graphs.queries import Queries
+from edgewise.graphs.schema import EdgeType, Part
 from edgewise.structure import Structure
 
 Graph = TypeVar("Graph", bound="Editing")
@@ -21,7 +22,7 @@ Graph = TypeVar("Graph", bound="Editing")
 class Editing(Queries):
     """Each edit builds a new graph and then becomes it, so a failed one changes nothing.
 
-    An edit copies the edge list: add many edges in one call.
+    An edit copies the edge lists that it touches: add many edges in one call.
     """
 
     def add_nodes(
@@ -31,15 +32,10 @@ class Editing(Queries):
 
         A batch becomes one plain graph.
         """
-        part, num = self._node_part(ntype), as_count(num, "num")
-        data = as_fields(_or_empty(data), num, "node", self.device)
+        part, num = self._schema.node_part(ntype), as_count(num, "num")
+        fields = self._checked_fields(part, _or_empty(data), num)
         if num:
-            added = dict.fromkeys(self._same_rows(part), num)
-            self._become(
-                self._grown(
-                    self.structure.end("src"), self.structure.end("dst"), added, {part: data}
-                )
-            )
+            self._become(self._grown({part: num}, {part: fields}, {}))
 
     def add_edges(
         self, u: Ids, v: Ids, data: Mapping[str, Tensor] | None = None, etype: EdgeType = None
@@ -49,19 +45,16 @@ class Editing(Queries):
         A single id pairs with each of the others. Rows that nobody gave are 0. A batch becomes
         one plain graph.
         """
-        structure = self._structure_of(etype)
+        part = self._schema.edge_part(etype)
         src, dst = paired(as_vector(u, "source node ids"), as_vector(v, "destination node ids"))
-        data = as_fields(_or_empty(data), len(src), "edge", self.device)
+        fields = self._checked_fields(part, _or_empty(data), len(src))
         if not len(src):
             return
-        more_src = max(id_limit(src, "source node ids") - structure.num_src, 0)
-        more_dst = max(id_limit(dst, "destination node ids") - structure.num_dst, 0)
-        if self.is_homogeneous:
-            more_src = more_dst = max(more_src, more_dst)
-        added: dict[Part, int] = {"src": more_src, "dst": more_dst, "edge": len(src)}
-        src = torch.cat([structure.end("src"), src.to(self.device)])
-        dst = torch.cat([structure.end("dst"), dst.to(self.device)])
-        self._become(self._grown(src, dst, added, {"edge": data}))
+        added = {part: len(src)}
+        limits = id_limit(src, "source node ids"), id_limit(dst, "destination node ids")
+        for nodes, limit in zip(self._schema.ends[part], limits, strict=True):
+            added[nodes] = max(added.get(nodes, 0), limit - self._counts[nodes])
+        self._become(self._grown(added, {part: fields}, {part: (src, dst)}))
 
     add_edge = add_edges
 
@@ -70,80 +63,107 @@ class Editing(Queries):
 
         ``store_ids`` puts the remaining edges' old ids in ``edata[EID]``.
         """
-        self._structure_of(etype)
-        removed = self._checked_ids("edge", eids)
+        part = self._schema.edge_part(etype)
+        removed = self._checked_ids(part, eids)
         if len(removed):
-            self._shrink({"edge": self._all_but("edge", removed).nonzero()[:, 0]}, store_ids)
+            rows = {part: self._all_but(part, removed).nonzero()[:, 0]}
+            self._shrink(rows, self._schema.edge_parts if store_ids else ())
 
     def remove_nodes(self, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> None:
         """Remove nodes and their edges. A batch stays a batch.
 
-        The other nodes keep their order. As in DGL, the other edges are then ordered by source.
-        ``store_ids`` puts the old ids in ``ndata[NID]`` and ``edata[EID]``.
+        The other nodes keep their order. As in DGL, the other edges, of every relation, are then
+        ordered by source. ``store_ids`` puts the old ids in ``ndata[NID]`` and ``edata[EID]``.
         """
-        part = self._node_part(ntype)
-        removed = self._checked_ids(part, nids)
+        nodes = self._schema.node_part(ntype)
+        removed = self._checked_ids(nodes, nids)
         if not len(removed):
             return
-        stays, ends = self._all_but(part, removed), self._same_rows(part)
-        edge_stays = torch.ones(self.num_edges(), dtype=torch.bool, device=self.device)
-        for end in ends:
-            edge_stays &= stays[self.structure.end("src" if end == "src" else "dst")]
-        rows = dict.fromkeys(ends, stays.nonzero()[:, 0])
-        by_source = adjacency.grouped_by(self.structure, "src")[1]
-        self._shrink({**rows, "edge": by_source[edge_stays[by_source]]}, store_ids)
+        stays = self._all_but(nodes, removed)
+        rows = {nodes: stays.nonzero()[:, 0]}
+        for part in self._schema.edge_parts:
+            structure, (source, destination) = self._structures[part], self._schema.ends[part]
+            edges = adjacency.grouped_by(structure, "src")[1]
+            if source == nodes:
+                edges = edges[stays[structure.end("src")[edges]]]
+            if destination == nodes:
+                edges = edges[stays[structure.end("dst")[edges]]]
+            rows[part] = edges
+        self._shrink(rows, self._schema.parts if store_ids else ())
 
     def _all_but(self, part: Part, ids: Tensor) -> Tensor:
-        everything = torch.ones(self._count(part), dtype=torch.bool, device=self.device)
+        everything = torch.ones(self._counts[part], dtype=torch.bool, device=self.device)
         return everything.index_fill_(0, ids.long(), False)
 
     def _grown(
         self: Graph,
-        src: Tensor,
-        dst: Tensor,
         added: Mapping[Part, int],
-        data: Mapping[Part, Mapping[str, Tensor]],
+        data: Mapping[Part, Fields],
+        new_edges: Mapping[Part, tuple[Tensor, Tensor]],
     ) -> Graph:
-        """A graph with these edges, and ``added`` more rows from ``data`` in each part."""
-        num_src = self.structure.num_src + added.get("src", 0)
-        num_dst = self.structure.num_dst + added.get("dst", 0)
-        check_idtype(self.idtype, num_src, num_dst, len(src))
-        graph = self._with_structure(Structure(src, dst, num_src, num_dst, self.idtype))
-        for part in self._distinct_parts():
-            fields = self._fields[part]
-            if added.get(part):
-                given = {
-                    k: v for same in self._same_rows(part) for k, v in data.get(same, {}).items()
-                }
-                fields = append_rows(fields, self._count(part), given, added[part])
-            graph._fields[part].update(fields)
-        return graph
+        """A graph with ``added`` more rows, from ``data``, in each part."""
+        schema = self._schema
+        counts = [self._counts[part] + added.get(part, 0) for part in schema.parts]
+        check_idtype(self.idtype, *counts)
+        structures = list(self._structures)
+        for part in schema.edge_parts:
+            source, destination = schema.ends[part]
+            if any(added.get(own) for own in (part, source, destination)):
+                src, dst = structures[part].end("src"), structures[part].end("dst")
+                if part in new_edges:
+                    src = torch.cat([src, new_edges[part][0].to(self.device)])
+                    dst = torch.cat([dst, new_edges[part][1].to(self.device)])
+                sizes = counts[source], counts[destination]
+                structures[part] = Structure(src, dst, *sizes, self.idtype)
+        frames = [frame.copy() for frame in self._frames]
+        for part, more in added.items():
+            if more:
+                frames[part] = append_rows(
+                    frames[part], self._counts[part], data.get(part, {}), more
+                )
+        return self._with_structures(structures, counts[: len(schema.ntypes)], frames)
 
-    def _restricted(self: Graph, rows: Mapping[Part, Tensor], store_ids: bool) -> Graph:
+    def _restricted(self: Graph, rows: Mapping[Part, Tensor], frames: list[Frame]) -> Graph:
         """The graph of these rows, numbered in the given order. A part left out stays whole.
 
         The nodes are distinct, and include the ends of the edges.
         """
+        schema = self._schema
+        ranked = {part: ids.long().sort() for part, ids in rows.items() if part >= 0}
+        counts = [len(rows[p]) if p in rows else self._counts[p] for p in schema.node_parts]
 
-        def renumbered(end: Part, ids: Tensor) -> tuple[Tensor, int]:
-            if end not in rows:
-                return ids, self._count(end)
-            nodes, positions = rows[end].long().sort()
-            return positions[torch.searchsorted(nodes, ids.long())], len(nodes)
+        def renumbered(ids: Tensor, nodes: Part, part: Part) -> Tensor:
+            ids = ids[rows[part]] if part in rows else ids
+            if nodes not in rows:
+                return ids
+            return ranked[nodes].indices[torch.searchsorted(ranked[nodes].values, ids.long())]
 
-        src, dst = self._ends(rows["edge"])
-        (src, num_src), (dst, num_dst) = renumbered("src", src), renumbered("dst", dst)
-        graph = self._with_structure(Structure(src, dst, num_src, num_dst, self.idtype))
-        for part in self._distinct_parts():
-            fields = self._fields[part]
-            graph._fields[part].update(take_rows(fields, rows[part]) if part in rows else fields)
-            if store_ids and part in rows:
-                name = EID if part == "edge" else NID
-                graph._fields[part][name] = rows[part].to(self.idtype, copy=True)
-        return graph
+        structures = list(self._structures)
+        for part in schema.edge_parts:
+            source, destination = schema.ends[part]
+            if part in rows or source in rows or destination in rows:
+                src = renumbered(structures[part].end("src"), source, part)
+                dst = renumbered(structures[part].end("dst"), destination, part)
+                sizes = counts[source], counts[destination]
+                structures[part] = Structure(src, dst, *sizes, self.idtype)
+        return self._with_structures(structures, counts, frames)
 
-    def _shrink(self, rows: Mapping[Part, Tensor], store_ids: bool) -> None:
-        graph = self._restricted(rows, store_ids)
+    def _subgraph(self: Graph, rows: Mapping[Part, Tensor], store_ids: bool) -> Graph:
+        """``_restricted``, with lazy fields. The ids may be a caller's."""
+        idtype = self.idtype if store_ids else None
+        frames = [frame.copy() for frame in self._frames]
+        for part, ids in rows.items():
+            frames[part] = inherit(frames[part], ids.clone(), self.device, idtype)
+        return self._restricted(rows, frames)
+
+    def _shrink(self, rows: Mapping[Part, Tensor], with_ids: tuple[Part, ...]) -> None:
+        frames = [frame.copy() for frame in self._frames]
+        for part, ids in rows.items():
+            frames[part] = take_now(frames[part], ids, self.device)
+        for part in with_ids:
+            ids = rows[part] if part in rows else self._all_ids(part)
+            frames[part][NID] = ids.to(self.idtype, copy=True)
+        graph = self._restricted(rows, frames)
         graph._batch = {
             part: segments.keeping(rows[part]) if part in rows else segments
             for part, segments in self._batch.items()
@@ -153,7 +173,8 @@ class Editing(Queries):
     def _become(self, graph: "Editing") -> None:
         if self._readonly:
             raise DGLError("the graph was made with readonly=True, so its edges cannot change")
-        self.structure, self._fields, self._batch = graph.structure, graph._fields, graph._batch
+        self._structures, self._counts = graph._structures, graph._counts
+        self._frames, self._batch = graph._frames, graph._batch
 
     def _editable_copy(self: Graph) -> Graph:
         graph = self.local_var()

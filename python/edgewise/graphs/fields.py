@@ -1,6 +1,6 @@
 """Operations on the tensors of all nodes or all edges. None changes its arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -79,7 +79,9 @@ def take_rows(fields: Mapping[str, Tensor], ids: Tensor) -> Fields:
     return {name: any_rows.take(value, ids) for name, value in fields.items()}
 
 
-def put_rows(old: Fields, count: int, ids: Tensor, rows: Mapping[str, Tensor]) -> Fields:
+def put_rows(
+    old: Mapping[str, Tensor], count: int, ids: Tensor, rows: Mapping[str, Tensor]
+) -> Fields:
     """The fields named in ``rows``, with those rows replaced. A new field is 0 elsewhere.
 
     The last row given for an id wins, and only that one gets a gradient.
@@ -106,7 +108,26 @@ def concatenate(name: str, parts: Sequence[Tensor]) -> Tensor:
     return any_rows.join(parts)
 
 
-def append_rows(old: Fields, count: int, new: Mapping[str, Tensor], added: int) -> Fields:
+def join_fields(
+    frames: Mapping[int, Mapping[str, Tensor]],
+    names: Iterable[str],
+    owner: str,
+    describe: Callable[[int], str],
+) -> Fields:
+    """Those fields, with the rows of each frame in turn. ``describe`` names a frame by its key."""
+    if isinstance(names, str):
+        raise DGLError(f"the fields to join must be a list of names, got {names!r}")
+    names = list(names)
+    for key, fields in frames.items():
+        for name in names:
+            if name not in fields:
+                raise DGLError(f"{describe(key)} lacks the {owner} field {name!r}")
+    return {name: concatenate(name, [own[name] for own in frames.values()]) for name in names}
+
+
+def append_rows(
+    old: Mapping[str, Tensor], count: int, new: Mapping[str, Tensor], added: int
+) -> Fields:
     """``added`` rows after ``count`` old ones. A field that one side lacks is 0 there."""
 
     def part(fields: Mapping[str, Tensor], name: str, rows: int, like: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ from torch import Tensor
 from edgewise import adjacency
 from edgewise.devices import CPU, Device, as_device
 from edgewise.errors import DGLError
-from edgewise.graphs.core import EdgeType, GraphCore
+from edgewise.graphs.core import GraphCore
+from edgewise.graphs.schema import EdgeType
 
 Graph = TypeVar("Graph", bound="Matrices")
 
@@ -37,7 +38,7 @@ class Matrices(GraphCore):
         values = (
             torch.ones(structure.num_edges, device=self.device)
             if eweight_name is None
-            else self._dense_field("edge", eweight_name)
+            else self._dense_field(self._schema.edge_part(etype), eweight_name)
         )
         shape = (structure.num_src, structure.num_dst, *values.shape[1:])
         return _sparse(structure.end("src"), structure.end("dst"), values, shape)
@@ -101,7 +102,11 @@ class Matrices(GraphCore):
             return _sparse(src, ids, ones, (structure.num_src, len(ids)))
         if typestr != "both":
             raise DGLError(f"typestr must be 'in', 'out' or 'both', got {typestr!r}")
-        shape = (self._count(self._node_part(None)), len(ids))
+        part = self._schema.edge_part(etype)
+        if len(set(self._schema.ends[part])) > 1:
+            relation = self._schema.relations[part]
+            raise DGLError(f"typestr 'both' needs one node type, got the bipartite {relation}")
+        shape = (structure.num_src, len(ids))
         ids = ids[src != dst]
         signs = torch.cat([-ones[ids], ones[ids]])
         return _sparse(torch.cat([src[ids], dst[ids]]), ids.repeat(2), signs, shape)
@@ -132,8 +137,9 @@ class Matrices(GraphCore):
 
     def create_formats_(self) -> None:
         """Build the listed formats now, for example before forking, and not on first use."""
-        if "csr" in self._formats:
-            self.structure.native.build("csr")
-        if "csc" in self._formats:
-            self.structure.native.build("csc")
+        for structure in self._structures:
+            if "csr" in self._formats:
+                structure.native.build("csr")
+            if "csc" in self._formats:
+                structure.native.build("csc")
         self._formats = dict.fromkeys(self._formats, True)

@@ -61,6 +61,7 @@ class EdgeList:
         held = {array.device for array in arrays if isinstance(array, Tensor)}
         if len(held) > 1:
             raise DGLError(f"the id tensors must be on one device, got {sorted(map(str, held))}")
+        self.has_tensors = bool(held)
         own_device = held.pop() if held else CPU
         if (layout, len(arrays)) == ("coo", 2):
             src, dst = arrays

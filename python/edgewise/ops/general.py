@@ -1,29 +1,34 @@
 """Message passing on bare tensors. Every result is differentiable."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from edgewise.base import ALL, is_all
 from edgewise.devices import CPU
 from edgewise.errors import DGLError
-from edgewise.graphs.core import Part
-from edgewise.graphs.fields import check_rows
+from edgewise.graphs.fields import check_rows, concatenate
 from edgewise.graphs.ids import Ids
 from edgewise.graphs.queries import Queries
+from edgewise.graphs.schema import Part
 from edgewise.graphs.segments import Segments
 from edgewise.ops import kernels
-from edgewise.structure import Structure
+from edgewise.structure import End, Structure
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 _COPIES = ("copy_lhs", "copy_rhs")
-_PARTS: dict[str, Part] = {"u": "src", "v": "dst", "e": "edge"}
 
 
 def _operand(g: Queries, target: str, value: Tensor | None, what: str) -> tuple[str, Tensor]:
-    if target not in _PARTS:
+    structure = g.structure
+    counts = {"u": structure.num_src, "v": structure.num_dst, "e": structure.num_edges}
+    if target not in counts:
         raise DGLError(f"the target of {what} must be 'u', 'v' or 'e', got {target!r}")
     if value is None:
         raise DGLError(f"{what} must be a tensor, got None")
-    check_rows(value, g._count(_PARTS[target]), what, g.device)
+    check_rows(value, counts[target], what, structure.device)
     return target, value
 
 
@@ -69,20 +74,72 @@ def gsddmm(
     return kernels.messages(g.structure, operator, operands)
 
 
-def edge_softmax(graph: Queries, logits: Tensor, eids: Ids = ALL, norm_by: str = "dst") -> Tensor:
+def edge_softmax(graph: Queries, logits: Any, eids: Ids = ALL, norm_by: str = "dst") -> Any:
     """The softmax of ``logits`` among the edges that share a destination, or with "src" a source.
 
     With ``eids``, only those edges take part, and ``logits`` has a row for each of them. Each
     element of a row has its own softmax. A logit of ``-inf`` gets the weight 0.
+
+    With several relations ``logits`` is a dict by edge type, and so is any ``eids``. The result is
+    a dict by relation, and a node's edges of all the given relations share one softmax.
     """
     if norm_by not in ("src", "dst"):
         raise DGLError(f"norm_by must be 'src' or 'dst', got {norm_by!r}")
+    end: End = "src" if norm_by == "src" else "dst"
+    if not isinstance(logits, Tensor) and isinstance(logits, Mapping):
+        return _softmax_across(graph, logits, eids, end)
     structure = graph.structure
     if not is_all(eids):
         src, dst = graph.find_edges(eids)
         structure = Structure(src, dst, structure.num_src, structure.num_dst, structure.idtype)
     check_rows(logits, structure.num_edges, "logits", graph.device)
-    return kernels.softmax(structure, logits, "src" if norm_by == "src" else "dst")
+    return kernels.softmax(structure, logits, end)
+
+
+def _softmax_across(
+    graph: Queries, logits: Mapping[Any, Tensor], eids: Ids, end: End
+) -> dict[Any, Tensor]:
+    schema = graph._schema
+    given = {schema.edge_part(etype): value for etype, value in logits.items()}
+    chosen = {} if is_all(eids) else graph._edges_by_type(eids)
+    ids = {schema.edge_parts[index]: own for index, own in chosen.items()}
+    groups: dict[Part, list[Part]] = {}
+    for part in sorted(given):
+        count = len(ids[part]) if part in ids else graph._counts[part]
+        check_rows(given[part], count, f"the logits{graph._of_type(part)}", graph.device)
+        groups.setdefault(schema.ends[part][end == "dst"], []).append(part)
+    results = {}
+    for parts in groups.values():
+        structures = [graph._structures[part] for part in parts]
+        if ids:
+            joined = _into_one_end(structures, end, [ids.get(part) for part in parts])
+        else:
+            joined = _kept_into_one_end(structures, end)
+        values = [given[part] for part in parts]
+        weights = kernels.softmax(joined, concatenate("logits", values), "dst")
+        results |= dict(
+            zip(parts, weights.split_with_sizes([len(own) for own in values]), strict=True)
+        )
+    return {schema.relations[part]: results[part] for part in sorted(results)}
+
+
+def _into_one_end(
+    structures: Sequence[Structure], end: End, ids: Sequence[Tensor | None]
+) -> Structure:
+    """An edge for each of those of the structures, or for all, into its node at that end."""
+    ends = [structure.end(end) for structure in structures]
+    nodes = torch.cat([e if own is None else e[own] for e, own in zip(ends, ids, strict=True)])
+    return Structure(torch.zeros_like(nodes), nodes, 1, structures[0].num_nodes(end), torch.int64)
+
+
+def _kept_into_one_end(structures: Sequence[Structure], end: End) -> Structure:
+    # An edit may replace the other relations, so the first keeps only its latest company.
+    first, *others = structures
+    kept: dict[tuple[Structure, ...], Structure] = first.derived(("joined", end), dict)
+    if tuple(others) not in kept:
+        kept.clear()
+        kept[tuple(others)] = _into_one_end(structures, end, [None] * len(structures))
+    return kept[tuple(others)]
 
 
 def segment_reduce(seglen: Ids, value: Tensor, reducer: str = "sum") -> Tensor:

@@ -1,5 +1,6 @@
 """Ways to make one graph from another, as functions and as objects."""
 
+from edgewise.transforms.compaction import compact_graphs
 from edgewise.transforms.functional import (
     add_edges,
     add_nodes,
@@ -33,6 +34,7 @@ __all__ = [
     "add_nodes",
     "add_reverse_edges",
     "add_self_loop",
+    "compact_graphs",
     "line_graph",
     "remove_edges",
     "remove_nodes",

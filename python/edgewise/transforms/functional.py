@@ -9,34 +9,52 @@ from torch import Tensor
 from edgewise import adjacency
 from edgewise.base import EID
 from edgewise.errors import DGLError
-from edgewise.graphs.core import EdgeType
 from edgewise.graphs.editing import Editing, Graph
-from edgewise.graphs.fields import take_rows
 from edgewise.graphs.ids import Ids, check_idtype
+from edgewise.graphs.lazy import Frame, take_now
+from edgewise.graphs.schema import EdgeType, Part
 from edgewise.ops.kernels import reduce_edges
 from edgewise.rows import is_sparse
 from edgewise.structure import Structure
 
 
 def require_homogeneous(g: Editing, action: str) -> None:
-    """Refuse a graph whose sources and destinations are different nodes."""
+    """Refuse a graph of several node types or relations."""
     if not g.is_homogeneous:
-        kind = "a block" if g.is_block else f"the bipartite {g.canonical_etypes[0]}"
+        kind = "a block" if g.is_block else f"the types {g.ntypes} and {g.canonical_etypes}"
         raise DGLError(f"{action} needs a homogeneous graph, got {kind}")
 
 
-def _with_edges(g: Graph, src: Tensor, dst: Tensor, copy_ndata: bool) -> Graph:
-    """Other edges among the same nodes."""
-    check_idtype(g.idtype, len(src))
-    graph = g._with_structure(Structure(src, dst, g.num_src_nodes(), g.num_dst_nodes(), g.idtype))
-    if copy_ndata:
-        graph.srcdata.update(g.srcdata)
-        graph.dstdata.update(g.dstdata)
-    return graph
+def is_bipartite(g: Editing, part: Part) -> bool:
+    """Whether a relation's sources and destinations are different nodes."""
+    source, destination = g._schema.ends[part]
+    return source != destination
 
 
-def _copy_edge_rows(g: Editing, ids: Tensor, into: Editing) -> None:
-    into.edata.update({**take_rows(g.edata, ids), EID: ids.long()})
+def _refuse_bipartite(g: Editing, parts: Sequence[Part], action: str) -> None:
+    if g.is_block:
+        require_homogeneous(g, action)
+    for part in parts:
+        if is_bipartite(g, part):
+            relation = g._schema.relations[part]
+            raise DGLError(f"{action} needs one node type, got the bipartite {relation}")
+
+
+def _with_edges(g: Graph, edges: Sequence[tuple[Tensor, Tensor, Frame]], copy_ndata: bool) -> Graph:
+    """Other sources, destinations and fields for each relation, among the same nodes."""
+    check_idtype(g.idtype, *[len(src) for src, _, _ in edges])
+    structures = [
+        Structure(src, dst, old.num_src, old.num_dst, g.idtype)
+        for old, (src, dst, _) in zip(g._structures, edges, strict=True)
+    ]
+    frames = [g._frames[part].copy() if copy_ndata else {} for part in g._schema.node_parts]
+    return g._with_structures(structures, None, frames + [fields for _, _, fields in edges])
+
+
+def _edge_rows(g: Editing, part: Part, ids: Tensor) -> Frame:
+    fields = take_now(g._frames[part], ids, g.device)
+    fields[EID] = ids.to(torch.int64, copy=True)
+    return fields
 
 
 def add_nodes(
@@ -83,10 +101,11 @@ def add_self_loop(
     ``fill_data``: a number, or the "sum", "mean", "max" or "min" over the node's in-edges. In the
     others they hold 0. A batch becomes one plain graph.
     """
-    require_homogeneous(g, "add_self_loop")
-    structure, data = g._structure_of(etype), {}
-    for name in g.edata if edge_feat_names is None else edge_feat_names:
-        value = g.edata[name]
+    part = g._schema.edge_part(etype)
+    _refuse_bipartite(g, [part], "add_self_loop")
+    structure, fields, data = g._structures[part], g._frames[part], {}
+    for name in fields if edge_feat_names is None else edge_feat_names:
+        value = fields[name]
         if is_sparse(value) and fill_data not in (0, None):
             raise DGLError(
                 f"edge field {name!r} is sparse, so its new rows cannot hold {fill_data!r}; "
@@ -95,16 +114,16 @@ def add_self_loop(
         if isinstance(fill_data, str):
             data[name] = reduce_edges(structure, fill_data, value)
         elif fill_data is not None and not is_sparse(value):
-            data[name] = value.new_full((g.num_nodes(), *value.shape[1:]), fill_data)
-    nodes = torch.arange(g.num_nodes(), dtype=structure.native_dtype, device=g.device)
-    return add_edges(g, nodes, nodes, data)
+            data[name] = value.new_full((structure.num_dst, *value.shape[1:]), fill_data)
+    nodes = torch.arange(structure.num_dst, dtype=structure.native_dtype, device=g.device)
+    return add_edges(g, nodes, nodes, data, etype)
 
 
 def remove_self_loop(g: Graph, etype: EdgeType = None) -> Graph:
     """The graph without the edges from a node to itself. A batch stays a batch."""
-    require_homogeneous(g, "remove_self_loop")
+    _refuse_bipartite(g, [g._schema.edge_part(etype)], "remove_self_loop")
     structure = g._structure_of(etype)
-    return remove_edges(g, (structure.end("src") == structure.end("dst")).nonzero()[:, 0])
+    return remove_edges(g, (structure.end("src") == structure.end("dst")).nonzero()[:, 0], etype)
 
 
 def reverse(
@@ -115,25 +134,25 @@ def reverse(
     share_ndata: bool | None = None,
     share_edata: bool | None = None,
 ) -> Graph:
-    """The graph with every edge turned round, under the same id.
+    """The graph with every edge turned round, under the same id and edge type.
 
     ``share_ndata`` and ``share_edata`` are older names of the two flags.
     """
     if g.is_block:
         raise DGLError("a block cannot be reversed")
-    old = g.structure
-    source, name, destination = g.canonical_etypes[0]
-    graph = object.__new__(type(g))
-    graph._assemble(
-        Structure(old.end("dst"), old.end("src"), old.num_dst, old.num_src, old.idtype),
-        (destination, name, source),
-    )
-    if copy_ndata if share_ndata is None else share_ndata:
-        graph.srcdata.update(g.dstdata)
-        graph.dstdata.update(g.srcdata)
-    if copy_edata if share_edata is None else share_edata:
-        graph.edata.update(g.edata)
-    return graph
+    copy_ndata = copy_ndata if share_ndata is None else share_ndata
+    copy_edata = copy_edata if share_edata is None else share_edata
+    structures = [turned_round(structure) for structure in g._structures]
+    frames = [
+        g._frames[part].copy() if (copy_edata if part < 0 else copy_ndata) else {}
+        for part in g._schema.parts
+    ]
+    return g._with_structures(structures, None, frames, g._schema.reversed)
+
+
+def turned_round(old: Structure) -> Structure:
+    """The edges from their destinations to their sources."""
+    return Structure(old.end("dst"), old.end("src"), old.num_dst, old.num_src, old.idtype)
 
 
 def add_reverse_edges(
@@ -147,20 +166,22 @@ def add_reverse_edges(
     """The graph's edges and then their reverses; with ``exclude_self``, not those of self loops.
 
     With ``copy_edata`` a reverse has its edge's rows, and ``edata[EID]`` that edge's id.
+    A relation between two node types is an error or, with ``ignore_bipartite``, stays as it is.
     ``readonly`` has no effect.
     """
     if not ignore_bipartite:
-        require_homogeneous(g, "add_reverse_edges")
-    src, dst = g.structure.end("src"), g.structure.end("dst")
-    ids = turned = torch.arange(len(src), device=g.device)
-    if not g.is_homogeneous:
-        turned = ids[:0]
-    elif exclude_self:
-        turned = ids[src != dst]
-    graph = _with_edges(g, torch.cat([src, dst[turned]]), torch.cat([dst, src[turned]]), copy_ndata)
-    if copy_edata:
-        _copy_edge_rows(g, torch.cat([ids, turned]), graph)
-    return graph
+        _refuse_bipartite(g, g._schema.edge_parts, "add_reverse_edges")
+    edges = []
+    for part in g._schema.edge_parts:
+        src, dst = g._structures[part].end("src"), g._structures[part].end("dst")
+        ids = turned = torch.arange(len(src), device=g.device)
+        if is_bipartite(g, part):
+            turned = ids[:0]
+        elif exclude_self:
+            turned = ids[src != dst]
+        fields = _edge_rows(g, part, torch.cat([ids, turned])) if copy_edata else {}
+        edges.append((torch.cat([src, dst[turned]]), torch.cat([dst, src[turned]]), fields))
+    return _with_edges(g, edges, copy_ndata)
 
 
 def to_simple(
@@ -175,32 +196,40 @@ def to_simple(
 
     The edge field ``return_counts`` says how many edges were merged. With ``copy_edata`` a merged
     edge has the rows of the lowest id, which is kept in ``edata[EID]``, or their "sum" or "mean".
-    With ``writeback_mapping`` the result is the graph and each old edge's new id.
+    With ``writeback_mapping`` the result is the graph and each old edge's new id, for several
+    relations as a dict.
     """
     if g.is_block:
         raise DGLError("a block cannot be made simple")
     if aggregator not in ("arbitrary", "sum", "mean"):
         raise DGLError(f"aggregator must be 'arbitrary', 'sum' or 'mean', got {aggregator!r}")
-    pairs, order = adjacency.sorted_pairs(g.structure)
-    is_start = adjacency.pair_starts(pairs)
-    starts, groups = is_start.nonzero()[:, 0], is_start.cumsum(0) - 1
-    lowest, counts = order[starts], starts.diff(append=starts.new_tensor([len(order)]))
-    new_ids = torch.empty_like(groups).index_copy_(0, order.long(), groups)
-    graph = _with_edges(g, pairs[0][starts], pairs[1][starts], copy_ndata)
-    if copy_edata and aggregator == "arbitrary":
-        _copy_edge_rows(g, lowest, graph)
-    elif copy_edata:
-        merging = Structure(torch.zeros_like(new_ids), new_ids, 1, len(counts), g.idtype)
-        for name in g.edata:
-            graph.edata[name] = reduce_edges(merging, aggregator, g._dense_field("edge", name))
-    if return_counts is not None:
-        graph.edata[return_counts] = counts.to(g.idtype)
-    return (graph, new_ids.to(g.idtype)) if writeback_mapping else graph
+    edges, mappings = [], {}
+    for part in g._schema.edge_parts:
+        pairs, order = adjacency.sorted_pairs(g._structures[part])
+        is_start = adjacency.pair_starts(pairs)
+        starts, groups = is_start.nonzero()[:, 0], is_start.cumsum(0) - 1
+        counts = starts.diff(append=starts.new_tensor([len(order)]))
+        new_ids = torch.empty_like(groups).index_copy_(0, order.long(), groups)
+        fields: Frame = {}
+        if copy_edata and aggregator == "arbitrary":
+            fields = _edge_rows(g, part, order[starts])
+        elif copy_edata:
+            merging = Structure(torch.zeros_like(new_ids), new_ids, 1, len(counts), g.idtype)
+            for name in g._frames[part]:
+                fields[name] = reduce_edges(merging, aggregator, g._dense_field(part, name))
+        if return_counts is not None:
+            fields[return_counts] = counts.to(g.idtype)
+        edges.append((pairs[0][starts], pairs[1][starts], fields))
+        mappings[g._schema.relations[part]] = new_ids.to(g.idtype)
+    graph = _with_edges(g, edges, copy_ndata)
+    if not writeback_mapping:
+        return graph
+    return graph, mappings if len(mappings) > 1 else mappings.popitem()[1]
 
 
 def to_bidirected(g: Graph, copy_ndata: bool = False, readonly: bool | None = None) -> Graph:
     """The simple graph with both directions of every edge, and no edge fields."""
-    require_homogeneous(g, "to_bidirected")
+    _refuse_bipartite(g, g._schema.edge_parts, "to_bidirected")
     graph: Graph = to_simple(add_reverse_edges(g, copy_ndata=copy_ndata), return_counts=None)
     return graph
 
@@ -217,7 +246,5 @@ def line_graph(g: Graph, backtracking: bool = True, shared: bool = False) -> Gra
     second = adjacency.incident_edges(g.structure, "src", dst)
     kept = first != second if backtracking else (first != second) & (dst[second] != src[first])
     check_idtype(g.idtype, int(kept.sum()))
-    graph = g._with_structure(Structure(first[kept], second[kept], len(src), len(src), g.idtype))
-    if shared:
-        graph.ndata.update(g.edata)
-    return graph
+    structure = Structure(first[kept], second[kept], len(src), len(src), g.idtype)
+    return g._with_structures([structure], [len(src)], [g._frames[-1].copy() if shared else {}, {}])

@@ -1,12 +1,16 @@
 """Transforms as objects, for the ``transform`` argument of a data set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from edgewise.errors import DGLError
 from edgewise.graphs.editing import Editing
-from edgewise.missing import lacks
+from edgewise.graphs.lazy import Frame
+from edgewise.graphs.schema import Relation, schema_of
+from edgewise.structure import Structure
 from edgewise.transforms import functional
 
 
@@ -29,19 +33,42 @@ class Compose(BaseTransform):
         return g
 
 
+def _within_one_type(g: Editing) -> list[Relation]:
+    return g._schema.names([p for p in g._schema.edge_parts if not functional.is_bipartite(g, p)])
+
+
+def _with_relations(g: Editing, added: Mapping[Relation, tuple[Structure, Frame]]) -> Editing:
+    """The graph with these relations too, and its types in sorted order."""
+    if g.is_block:
+        raise DGLError(f"a block cannot gain the relations {list(added)}")
+    old = g._schema
+    edges = {old.relations[p]: (g._structures[p], g._frames[p].copy()) for p in old.edge_parts}
+    edges |= added
+    nodes, relations = sorted(old.node_parts, key=old.name), sorted(edges)
+    return g._with_structures(
+        [edges[relation][0] for relation in relations],
+        [g._counts[part] for part in nodes],
+        [g._frames[part].copy() for part in nodes] + [edges[own][1] for own in relations],
+        schema_of(tuple(old.names(nodes)), tuple(relations)),
+    )
+
+
 @dataclass(eq=False)
 class RemoveSelfLoop(BaseTransform):
-    """``remove_self_loop``. It leaves a bipartite graph as it is."""
+    """``remove_self_loop``, on every relation within one node type."""
 
     def __call__(self, g: Editing) -> Any:
-        return functional.remove_self_loop(g) if g.is_homogeneous else g
+        for relation in _within_one_type(g):
+            g = functional.remove_self_loop(g, relation)
+        return g
 
 
 @dataclass(eq=False)
 class AddSelfLoop(BaseTransform):
-    """``add_self_loop``, after removing the old loops unless ``allow_duplicate``.
+    """``add_self_loop``, on every relation within one node type.
 
-    It leaves a bipartite graph as it is.
+    It first removes the old loops, unless ``allow_duplicate``. With ``new_etypes`` each node type
+    also gets a relation "self" of nothing but loops, unless it has one of that name.
     """
 
     allow_duplicate: bool = False
@@ -49,31 +76,47 @@ class AddSelfLoop(BaseTransform):
     edge_feat_names: Sequence[str] | None = None
     fill_data: float | str | None = 1.0
 
-    def __post_init__(self) -> None:
-        if self.new_etypes:
-            raise DGLError(lacks("graphs of several edge types, which new_etypes=True makes"))
-
     def __call__(self, g: Editing) -> Any:
-        if not g.is_homogeneous:
+        for relation in _within_one_type(g):
+            if not self.allow_duplicate:
+                g = functional.remove_self_loop(g, relation)
+            g = functional.add_self_loop(g, self.edge_feat_names, self.fill_data, relation)
+        if not self.new_etypes:
             return g
-        if not self.allow_duplicate:
-            g = functional.remove_self_loop(g)
-        return functional.add_self_loop(g, self.edge_feat_names, self.fill_data)
+        added: dict[Relation, tuple[Structure, Frame]] = {}
+        for ntype, count in zip(g.ntypes, g._num_nodes(), strict=True):
+            if (ntype, "self", ntype) not in g._schema.relations:
+                nodes = torch.arange(count, device=g.device)
+                added[ntype, "self", ntype] = Structure(nodes, nodes, count, count, g.idtype), {}
+        return _with_relations(g, added)
 
 
 @dataclass(eq=False)
 class AddReverse(BaseTransform):
-    """``add_reverse_edges``, which here doubles self loops too.
+    """Adds the reverse of every edge, self loops included.
 
-    The reverses' rows are their edges' with ``copy_edata``, and 0 without.
+    A relation between two node types, and with ``sym_new_etype`` any, gets its reverses as a new
+    relation "rev_" + its name. With ``copy_edata`` a reverse has its edge's rows; without, it has
+    rows of 0, or in a new relation no fields.
     """
 
     copy_edata: bool = False
+    sym_new_etype: bool = False
 
     def __call__(self, g: Editing) -> Any:
-        functional.require_homogeneous(g, "AddReverse")
-        src, dst = g.structure.edges()
-        return functional.add_edges(g, dst, src, dict(g.edata) if self.copy_edata else None)
+        added: dict[Relation, tuple[Structure, Frame]] = {}
+        for part in g._schema.edge_parts:
+            source, name, destination = relation = g._schema.relations[part]
+            fields = g._frames[part].copy() if self.copy_edata else {}
+            if self.sym_new_etype or functional.is_bipartite(g, part):
+                new = destination, f"rev_{name}", source
+                if new in g._schema.relations:
+                    raise DGLError(f"the graph has the relation {new} already")
+                added[new] = functional.turned_round(g._structures[part]), fields
+            else:
+                src, dst = g._structures[part].edges()
+                g = functional.add_edges(g, dst, src, fields, relation)
+        return _with_relations(g, added) if added else g
 
 
 @dataclass(eq=False)

@@ -254,7 +254,7 @@ def test_other_programs_files_are_named(tmp_path):
         ("version", 2, "format version 2, and this Edgewise reads version 1"),
         ("format", "other", "the format is 'other'"),
         ("graphs", None, "graphs.json is malformed"),
-        ("graphs 0 relations", [], "lacks graphs of 0 relations"),
+        ("graphs 0 relations", [], "one or more distinct relations"),
         ("graphs 0 is_block", True, "only a block"),
         ("graphs 0 idtype", "load", "'load' is no dtype"),
         ("graphs 0 node_types 0 count", 2, "largest node id, 3, got 2"),

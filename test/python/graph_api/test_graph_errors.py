@@ -46,7 +46,6 @@ CASES = [
     (lambda g: ew.from_scipy(np.eye(2)), "got ndarray"),
     (lambda g: ew.from_networkx(nx.path_graph(2), ["x"]), "the attribute 'x'"),
     (lambda g: ew.from_networkx(nx.karate_club_graph(), ["club"]), "'club' does not make a tensor"),
-    (lambda g: ew.heterograph({("a", "r", "b"): [], ("b", "s", "a"): []}), "several relations"),
     (lambda g: ew.create_block(([0], [3]), 1, 2), "destinations must be above"),
     (lambda g: ew.rand_graph(2, 5), "at most 2 x 2, got 5"),
     (lambda g: g.to("cuda:99"), "cannot use device 'cuda:99'"),

@@ -58,8 +58,8 @@ def test_format_version_1_loads_and_survives_every_kind_of_copy(tmp_path):
 
 
 def test_a_later_or_inconsistent_pickle_is_refused():
-    with pytest.raises(ew.DGLError, match="format version 2, and this Edgewise reads version 1"):
-        restored({"version": 2})
+    with pytest.raises(ew.DGLError, match="version 3, and this Edgewise reads up to version 2"):
+        restored({"version": 3})
     with pytest.raises(ew.DGLError, match="largest node id, 2, got 1"):
         restored({**VERSION_1, "num_nodes": (1, 2)})
 

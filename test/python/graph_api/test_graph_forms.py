@@ -178,8 +178,9 @@ def test_a_block_keeps_its_two_sides_apart():
     assert block.dstnodes[1].data["x"].tolist() == [3] and block.srcnodes().tolist() == x.tolist()
     assert (block.is_block, block.is_homogeneous, block.num_nodes()) == (True, False, 7)
     assert repr(block) == "Block(num_src_nodes=5, num_dst_nodes=2, num_edges=3)"
+    assert block.ndata["x"] == {"_N": x}
     with pytest.raises(ew.DGLError, match="srcdata, dstdata"):
-        block.ndata["x"]
+        block.ndata["x"] = x
 
 
 def test_a_bipartite_graph_is_edited_side_by_side():

@@ -92,7 +92,7 @@ class PNAConvTower(nn.Module):
         nodes, edge = {"h": node_feat}, edge_input(edge_feat, self.edge_feat_size)
         received = update_all(graph, self._message, self._reduce, nodes, nodes, edge)["h"]
         h = self.U(torch.cat([node_feat, received], dim=-1))
-        graphs = graph._segments("src")
+        graphs = graph._segments(0)
         factors = graphs.spread(graphs.lengths.double().rsqrt().to(h.dtype))
         result: Tensor = self.dropout(self.batchnorm(h * factors[:, None]))
         return result

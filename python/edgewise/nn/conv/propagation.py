@@ -132,5 +132,5 @@ class SGConv(NeedsInEdges):
         fc = steps_from_linear(self, self.fc, "fc")[0]
         h = self._propagate(graph, nn.functional.linear(feat, fc.weight), edge_weight)
         if self._cached and self._cached_inputs is None:
-            self._cached_inputs = graph._with_structure(graph.structure), feat, edge_weight
+            self._cached_inputs = graph._with_structures([graph.structure]), feat, edge_weight
         return h if fc.bias is None else h + fc.bias.to(h.dtype)
