@@ -11,6 +11,7 @@ nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE 
   native/Module.cpp
   native/Placement.cpp
   native/PyTorchMemory.cpp
+  native/Sampling.cpp
   native/Scalar.cpp
   native/Sparse.cpp)
 target_link_libraries(_native PRIVATE edgewise_compiler edgewise_runtime)

@@ -34,6 +34,15 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   cuda/Queue.cpp
   cuda/RuntimeKernels.cpp
   cuda/StridedCopy.cpp
+  sampling/Blocks.cpp
+  sampling/Inputs.cpp
+  sampling/Neighbors.cpp
+  sampling/SamplingApi.cpp
+  sampling/SamplingHost.cpp
+  sampling/Scratch.cpp
+  sampling/Tags.cpp
+  sampling/TopK.cpp
+  sampling/Weights.cpp
   sparse/Axes.cpp
   sparse/Check.cpp
   sparse/Coalesce.cpp

@@ -77,7 +77,7 @@ ew_status ew_context_synchronize(ew_context *context) {
 int64_t ew_context_workspace_bytes(const ew_context *context) {
   if (!context)
     return 0;
-  int64_t bytes = context->workspace.heldBytes();
+  int64_t bytes = context->workspace.heldBytes() + context->sampling.heldBytes();
   for (const auto &[device, workspace] : context->deviceWorkspaces)
     bytes += workspace.blocks.heldBytes();
   return bytes;

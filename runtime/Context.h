@@ -4,6 +4,7 @@
 #include "Workspace.h"
 #include "cuda/DriverApi.h"
 #include "cuda/Settings.h"
+#include "sampling/Scratch.h"
 
 #include <atomic>
 #include <map>
@@ -24,6 +25,7 @@ struct ew_context {
   edgewise::cuda::Settings cuda;
 
   edgewise::runtime::Workspace workspace;
+  edgewise::runtime::SamplingScratch sampling;
   std::atomic<bool> inCall = false;
 
   struct DeviceWorkspace {

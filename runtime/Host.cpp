@@ -8,6 +8,7 @@
 #include "Tensor.h"
 #include "Threads.h"
 #include "cuda/DeviceLaunch.h"
+#include "sampling/SamplingHost.h"
 
 namespace edgewise::runtime {
 namespace {
@@ -225,6 +226,16 @@ void maskSparse(ew_host *host, const ew_sparse_arrays *from, const int64_t *axes
   unlessFailed(host, [&](Call &call) { maskArrays(call, *from, axes, *to); });
 }
 
+const ew_graph *sampleBlock(ew_host *host, const ew_graph *graph, const void *destinations,
+                            int64_t count, int64_t fanout, int64_t replace, const void *weights,
+                            int64_t weightBits, int64_t seed, int64_t stream) {
+  return unlessFailed(host, [&](Call &call) {
+    requireCpu(call);
+    return call.keepUntilEnd(sampleArrays(call.context, *graph, destinations, count, fanout,
+                                          replace != 0, weights, weightBits, seed, stream));
+  });
+}
+
 } // namespace
 
 constinit const ew_host hostTable{.size = sizeof(ew_host),
@@ -251,6 +262,6 @@ constinit const ew_host hostTable{.size = sizeof(ew_host),
                                   .convert_sparse = convertSparse,
                                   .mask_sparse = maskSparse,
                                   .graph_with_origins = graphWithOrigins,
-                                  .sample_block = nullptr};
+                                  .sample_block = sampleBlock};
 
 } // namespace edgewise::runtime

@@ -23,16 +23,18 @@ def _sorted_ids(
     return _native.sparse_convert(entries, layout, keep_duplicates=True)[1:]
 
 
-def grouped_by(structure: Structure, end: End) -> tuple[Tensor, Tensor]:
-    """Each node's offset, and the edge ids ordered by that end, then by id. Both are shared."""
+def grouped_by(structure: Structure, end: End, by_tag: bool = True) -> tuple[Tensor, Tensor]:
+    """Each node's offset, and the edge ids by that end, any tag, and then id. Both are shared."""
+    tags = structure.tags.get(end) if by_tag else None
 
     def group() -> tuple[Tensor, Tensor]:
         nodes = structure.end(end)
-        one_column = nodes.new_zeros(()).expand(len(nodes))
-        offsets, _, order = _sorted_ids("csr", (structure.num_nodes(end), 1), nodes, one_column)
+        columns = nodes.new_zeros(()).expand(len(nodes)) if tags is None else tags.to(nodes.dtype)
+        width = 1 if tags is None or not len(tags) else int(tags.max()) + 1
+        offsets, _, order = _sorted_ids("csr", (structure.num_nodes(end), width), nodes, columns)
         return offsets.long(), order
 
-    return structure.derived(("grouped", end), group)
+    return structure.derived(("grouped", end, tags is None), group)
 
 
 def _spans(starts: Tensor, stops: Tensor) -> Tensor:
@@ -42,9 +44,9 @@ def _spans(starts: Tensor, stops: Tensor) -> Tensor:
     return shifts + torch.arange(len(shifts), device=shifts.device)
 
 
-def incident_edges(structure: Structure, end: End, nodes: Tensor) -> Tensor:
-    """The ids of the edges with that end in ``nodes``: node by node, then by id."""
-    offsets, order = grouped_by(structure, end)
+def incident_edges(structure: Structure, end: End, nodes: Tensor, by_tag: bool = True) -> Tensor:
+    """The ids of the edges with that end in ``nodes``: node by node, as ``grouped_by`` has them."""
+    offsets, order = grouped_by(structure, end, by_tag)
     return order[_spans(offsets[nodes], offsets[nodes + 1])]
 
 
@@ -56,7 +58,7 @@ def degree_buckets(structure: Structure) -> tuple[Tensor, Tensor, list[tuple[int
         degrees, nodes = degrees[degrees > 0], nodes[degrees > 0]
         distinct, counts = torch.unique_consecutive(degrees, return_counts=True)
         shapes = list(zip(counts.tolist(), distinct.tolist(), strict=True))
-        return nodes, incident_edges(structure, "dst", nodes), shapes
+        return nodes, incident_edges(structure, "dst", nodes, by_tag=False), shapes
 
     return structure.derived("degree buckets", bucket)
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 import torch
 from torch import Tensor
 
-from edgewise import ir
+from edgewise import _native, ir
 from edgewise.capture.builder import ELEMENT_TYPES
-from edgewise.devices import compute_once
+from edgewise.devices import CPU, compute_once
 from edgewise.program import Program
 
 End = Literal["src", "dst"]
@@ -45,6 +45,18 @@ class Structure:
                 "dst": dst.to(self.native_dtype, copy=True),
             }
         self._derived: dict[Hashable, Any] = {}
+        self._has_csc = False
+        self.tags: dict[End, Tensor] = {}
+        """For an end, each edge's tag, if a node's edges are listed by that before their ids."""
+
+    def of_sample(self, native: ir.Graph, *, has_csc: bool = False) -> "Structure":
+        """Edges that the runtime took from these, on the CPU. Nothing is copied or sorted."""
+        sample = object.__new__(Structure)
+        sample.num_src, sample.num_dst = native.num_src, native.num_dst
+        sample.num_edges, sample.native = native.num_edges, native
+        sample.idtype, sample.native_dtype, sample.device = self.idtype, self.native_dtype, CPU
+        sample._ends, sample._derived, sample._has_csc, sample.tags = None, {}, has_csc, {}
+        return sample
 
     @cached_property
     def native(self) -> ir.Graph:
@@ -55,7 +67,13 @@ class Structure:
             self.degrees("src")
             self.degrees("dst")
             self._ends = None
-        return native
+        # Threads that race here must all get the same one.
+        return vars(self).setdefault("native", native)  # type: ignore[no-any-return]
+
+    @property
+    def on_cpu(self) -> "Structure":
+        """Itself, or a copy that is kept."""
+        return self if self.device == CPU else self.derived("on the CPU", lambda: self.to(CPU))
 
     def end(self, end: End) -> Tensor:
         """That end of every edge, in ``native_dtype``. It is shared: do not change it."""
@@ -63,7 +81,10 @@ class Structure:
         return ends[end]
 
     def _read_ends(self) -> dict[End, Tensor]:
-        src, dst = _edge_reader(self.native_dtype)(self.native)
+        if self.device == CPU:
+            src, dst = _native.graph_ids(self.native, "src"), _native.graph_ids(self.native, "dst")
+        else:
+            src, dst = _edge_reader(self.native_dtype)(self.native)
         return {"src": src, "dst": dst}
 
     def edges(self) -> tuple[Tensor, Tensor]:
@@ -77,10 +98,18 @@ class Structure:
         other.idtype, other._derived = idtype, {}
         return other
 
+    def with_tags(self, end: End, tags: Tensor) -> "Structure":
+        """The same edges, sharing their memory, with each ``end`` node's listed by ``tags``."""
+        other = self.with_idtype(self.idtype)
+        other.tags = {**self.tags, end: tags}
+        return other
+
     def to(self, device: torch.device) -> "Structure":
         """The same edges on another device."""
         src, dst = self.end("src").to(device), self.end("dst").to(device)
-        return Structure(src, dst, self.num_src, self.num_dst, self.idtype)
+        moved = Structure(src, dst, self.num_src, self.num_dst, self.idtype)
+        moved.tags = {end: tags.to(device) for end, tags in self.tags.items()}
+        return moved
 
     def num_nodes(self, end: End) -> int:
         """``num_src`` or ``num_dst``."""
@@ -92,10 +121,12 @@ class Structure:
 
     def degrees(self, end: End) -> Tensor:
         """How many edges have each node as that end, in ``idtype``. It is shared."""
-        return self.derived(
-            ("degrees", end),
-            lambda: torch.bincount(self.end(end), minlength=self.num_nodes(end)).to(self.idtype),
-        )
+        return self.derived(("degrees", end), lambda: self._count_edges(end).to(self.idtype))
+
+    def _count_edges(self, end: End) -> Tensor:
+        if end == "dst" and self._has_csc:
+            return _native.csc_offsets(self.native).diff()
+        return torch.bincount(self.end(end), minlength=self.num_nodes(end))
 
     @cached_property
     def has_zero_in_degree(self) -> bool:

@@ -39,7 +39,7 @@ private:
     if (nb::isinstance<PythonGraph>(value)) {
       const auto &graph = nb::cast<const PythonGraph &>(value);
       vote.addGraph(graph.placement());
-      return Argument(graph.graph);
+      return Argument(*graph.graph);
     }
     if (type.kind == EW_KIND_GRAPH)
       throw Error(EW_WRONG_TYPE,
@@ -94,7 +94,7 @@ PythonGraph copyGraph(const PythonGraph &graph, const Placement &target) {
     return copyGraph(copyGraph(graph, {cpuDevice, Framework::NumPy}), target);
   std::optional<Graph> copy;
   runInContext(target.isGpu() ? target : source,
-               [&](Context &context) { copy = context.copy(graph.graph, target.device); });
+               [&](Context &context) { copy = context.copy(*graph.graph, target.device); });
   return {std::move(*copy), target.framework};
 }
 

@@ -9,11 +9,15 @@
 namespace edgewise::python {
 
 struct PythonGraph {
-  Graph graph;
+  PythonGraph(Graph owned, Framework framework)
+      : graph(std::make_shared<Graph>(std::move(owned))), framework(framework) {}
+
+  /// Shared with the arrays that view it.
+  std::shared_ptr<const Graph> graph;
   /// Where its ids came from, which is where the results of a call without arrays go.
   Framework framework;
 
-  Placement placement() const { return {graph.device(), framework}; }
+  Placement placement() const { return {graph->device(), framework}; }
 };
 
 PythonGraph makeGraph(nb::handle sources, nb::handle destinations, int64_t numSources,

@@ -1,6 +1,7 @@
 // The extension `edgewise._native`, which is public as `edgewise.ir`.
 #include "Call.h"
 #include "DeviceArray.h"
+#include "Sampling.h"
 #include "Sparse.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -127,7 +128,7 @@ void buildFormat(const PythonGraph &self, const std::string &format) {
   if (format != "csc" && format != "csr")
     throw Error(EW_INVALID_ARGUMENT, "format must be 'csc' or 'csr', got '" + format + "'");
   runInContext(self.placement(), [&](Context &context) {
-    check(ew_graph_compress_in(context.get(), self.graph.get(),
+    check(ew_graph_compress_in(context.get(), self.graph->get(),
                                format == "csc" ? EW_FORMAT_CSC : EW_FORMAT_CSR, nullptr, nullptr,
                                nullptr));
   });
@@ -155,9 +156,9 @@ range.)")
             new (self) PythonGraph(makeGraph(sources, destinations, numSources, numDestinations));
           },
           "src"_a, "dst"_a, "num_src"_a, "num_dst"_a = nb::none())
-      .def_prop_ro("num_src", [](const PythonGraph &self) { return self.graph.numSources(); })
-      .def_prop_ro("num_dst", [](const PythonGraph &self) { return self.graph.numDestinations(); })
-      .def_prop_ro("num_edges", [](const PythonGraph &self) { return self.graph.numEdges(); })
+      .def_prop_ro("num_src", [](const PythonGraph &self) { return self.graph->numSources(); })
+      .def_prop_ro("num_dst", [](const PythonGraph &self) { return self.graph->numDestinations(); })
+      .def_prop_ro("num_edges", [](const PythonGraph &self) { return self.graph->numEdges(); })
       .def_prop_ro(
           "device", [](const PythonGraph &self) { return self.placement().deviceName(); },
           "'cpu' or 'cuda:N'.")
@@ -167,7 +168,8 @@ range.)")
            "Build 'csc' or 'csr' now, where a call would build it on first use.")
       .def("__repr__", [](const PythonGraph &self) {
         return nb::str("Graph(num_src={}, num_dst={}, num_edges={})")
-            .format(self.graph.numSources(), self.graph.numDestinations(), self.graph.numEdges());
+            .format(self.graph->numSources(), self.graph->numDestinations(),
+                    self.graph->numEdges());
       });
 }
 
@@ -226,6 +228,7 @@ NB_MODULE(_native, scope) {
   defineDeviceArray(scope);
   defineFunction(scope);
   defineModule(scope);
+  defineSampling(scope);
   defineSparse(scope);
   scope.def("compile", compile, "text"_a, nb::kw_only(), "lowering"_a = "fused",
             "cpu"_a = nb::none(), "name"_a = nb::none(), "gradients"_a = nb::tuple(),

@@ -1,0 +1,27 @@
+// Samples as graphs: with all of their parent's nodes, or as blocks with only their own.
+#ifndef EDGEWISE_RUNTIME_SAMPLING_BLOCKS_H
+#define EDGEWISE_RUNTIME_SAMPLING_BLOCKS_H
+
+#include "Sample.h"
+
+namespace edgewise::runtime {
+
+OwnedGraph makeFrontier(Task &task, const Sample &sample);
+
+struct Blocks {
+  std::vector<OwnedGraph> relations;
+  /// For each type; empty unless asked for.
+  std::vector<OwnedTensor> sources;
+};
+
+/// As `ew_to_block`.
+Blocks makeBlocks(ew_context &context, std::span<const ew_node_type> types,
+                  std::span<const ew_relation> relations, bool listsSources);
+
+/// As `ew_sample_block`.
+OwnedGraph sampleBlock(ew_context &context, const ew_graph *graph, const DLTensor *seeds,
+                       const ew_sampling *sampling);
+
+} // namespace edgewise::runtime
+
+#endif
