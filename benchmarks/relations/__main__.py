@@ -22,9 +22,9 @@ from benchmarks.timing import Budget, measure
 _OTHERS = [name for name in ROSTER if name not in EDGEWISE]
 # Without --full, each workload has the peers that come near to being the fastest or the smallest.
 _QUICK_PEERS = {
-    FULL: [SEGMENTS, "pyg", "dgl", "dgl-sorted", "dgl-hetero"],
-    BASIS: [SEGMENTS, "pyg", "dgl-sorted", "dgl-hetero"],
-    BDD: ["pyg-compile", "pyg-fast", "dgl"],
+    FULL: [SEGMENTS, "pyg-compile", "pyg", "dgl", "dgl-sorted", "dgl-hetero"],
+    BASIS: [SEGMENTS, "pyg-compile", "dgl-sorted"],
+    BDD: ["pyg-compile", "dgl"],
 }
 
 

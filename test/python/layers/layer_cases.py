@@ -212,7 +212,9 @@ CASES = [
     case("CFConv", 6, 2, 5, 4, on="bipartite", takes=FILTERED | {"node_feats": PAIR["feat"]}),
     case("EGNNConv", 6, 5, 4, on="loopless", takes=POINTS),
     case("EGNNConv", 6, 5, 4, 2, on="loopless", takes={**POINTS, "edge_feat": ("edge", 2)}),
-    case("RelGraphConv", 6, 4, 4, on="holes", takes=NORMED),
+    # From 256 elements on, a matrix is multiplied in segments.
+    case("RelGraphConv", 6, 48, 4, on="holes", takes=NORMED),
+    case("RelGraphConv", 6, 96, 5, "bdd", 2, on="block", takes=NORMED),
     # Most of these types have no edge.
     case("RelGraphConv", 6, 4, 30, "basis", 3, layer_norm=True, on="block", takes=NORMED),
     case("RelGraphConv", 6, 4, 4, "bdd", 2, activation=torch.tanh, on="int32", takes=TYPED),
@@ -227,7 +229,7 @@ CASES = [
     ),
     case("RelGraphConv", 6, 4, 4, on="edgeless", takes=NORMED),
     case("HGTConv", 6, 3, 2, 3, 4, dropout=0.0, on="holes", takes=HGT_INPUTS),
-    case("HGTConv", 6, 4, 2, 5, 30, use_norm=True, training=False, on="block", takes=HGT_INPUTS),
+    case("HGTConv", 6, 12, 2, 5, 30, use_norm=True, training=False, on="block", takes=HGT_INPUTS),
     case("EdgeWeightNorm", on="holes", takes=WEIGHTS),
     case("EdgeWeightNorm", "both", 0.1, on="block", takes=WEIGHTS),
     case("EdgeWeightNorm", "right", 0.1, takes=WEIGHTS),

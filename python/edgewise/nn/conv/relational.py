@@ -11,7 +11,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.fields import Fields, check_rows
 from edgewise.graphs.ids import Ids
 from edgewise.nn.linear import TypedLinear
-from edgewise.nn.messages import Features, update_all
+from edgewise.nn.messages import update_all
 from edgewise.nn.parts import RELU_GAIN
 from edgewise.nn.sparse_features import require_dense
 from edgewise.ops.typed import as_types, check_dense
@@ -61,7 +61,7 @@ class RelGraphConv(nn.Module):
     def forward(
         self,
         g: DGLGraph,
-        feat: Features,
+        feat: Tensor | tuple[Tensor, Tensor],
         etypes: Ids,
         norm: Tensor | None = None,
         *,
