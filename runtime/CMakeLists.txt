@@ -37,6 +37,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   sampling/Blocks.cpp
   sampling/Inputs.cpp
   sampling/Neighbors.cpp
+  sampling/Recycler.cpp
   sampling/SamplingApi.cpp
   sampling/SamplingHost.cpp
   sampling/Scratch.cpp

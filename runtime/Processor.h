@@ -26,6 +26,8 @@ struct Compressed {
   Buffer offsets;
   int64_t numOffsets = 0;
   IdArray neighbors, edgeIds;
+  /// Whether the edge ids count up from 0. Negative until sampling has found out.
+  mutable int8_t keepsOrder = -1;
 };
 
 /// Pointers are to the device's memory. Work runs in order, and may be unfinished on return.

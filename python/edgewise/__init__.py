@@ -24,6 +24,7 @@ from edgewise import (
     nn,
     ops,
     random,
+    sampling,
     sparse,
     transforms,
     udf,
@@ -31,7 +32,9 @@ from edgewise import (
 )
 from edgewise.base import ALL, EID, ETYPE, NID, NTYPE
 from edgewise.batching import batch, unbatch
+from edgewise.blocks import to_block
 from edgewise.convert import (
+    bipartite_from_networkx,
     bipartite_from_scipy,
     create_block,
     from_networkx,
@@ -64,6 +67,7 @@ from edgewise.readout import (
     topk_nodes,
 )
 from edgewise.retyping import block_to_graph, to_heterogeneous, to_homogeneous
+from edgewise.sampling import sort_csc_by_tag, sort_csr_by_tag
 from edgewise.subgraph import (
     edge_subgraph,
     edge_type_subgraph,
@@ -85,6 +89,7 @@ from edgewise.transforms import (
     add_self_loop,
     compact_graphs,
     line_graph,
+    metapath_reachable_graph,
     remove_edges,
     remove_nodes,
     remove_self_loop,
@@ -119,6 +124,7 @@ __all__ = [
     "add_self_loop",
     "base",
     "batch",
+    "bipartite_from_networkx",
     "bipartite_from_scipy",
     "block_to_graph",
     "broadcast_edges",
@@ -145,6 +151,7 @@ __all__ = [
     "max_nodes",
     "mean_edges",
     "mean_nodes",
+    "metapath_reachable_graph",
     "nn",
     "node_subgraph",
     "node_type_subgraph",
@@ -160,14 +167,18 @@ __all__ = [
     "remove_nodes",
     "remove_self_loop",
     "reverse",
+    "sampling",
     "save_graphs",
     "seed",
     "softmax_edges",
     "softmax_nodes",
+    "sort_csc_by_tag",
+    "sort_csr_by_tag",
     "sparse",
     "sum_edges",
     "sum_nodes",
     "to_bidirected",
+    "to_block",
     "to_heterogeneous",
     "to_homogeneous",
     "to_networkx",

@@ -15,6 +15,7 @@ _SHARED = [
     *("data", "data.citation_graph", "data.dgl_dataset", "data.utils"),
     *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.hetero", "nn.utils"),
     *("data.knowledge_graph", "nn.linear"),
+    *("sampling", "sampling.neighbor"),
     *("transforms", "transforms.functional", "transforms.module"),
 ]
 
@@ -39,6 +40,7 @@ _BEHIND_FUNCTIONS = {
     "heterograph": "graphs.dglgraph",
     "ops.edge_softmax": "ops.general",
     "ops.gather_mm": "ops.typed",
+    "transforms.to_block": "blocks",
 }
 
 

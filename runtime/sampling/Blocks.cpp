@@ -42,10 +42,29 @@ void repeatSeeds(const Sample &sample, int64_t numSeeds, const IdSpan &to, Value
   std::fill_n(ids + to.count, batch, 0);
 }
 
+/// Arrays as `allocateIds` makes them, in one piece of memory that each of them keeps alive.
+template <size_t numArrays>
+std::array<IdArray, numArrays> allocateTogether(Recycler &recycler, int64_t bits, int64_t count) {
+  int64_t stride = alignSize(multiplySizes(addSizes(count, EW_INDEX_PADDING), bits / 8));
+  std::shared_ptr<const Buffer> memory = recycler.allocate(multiplySizes(stride, numArrays));
+  std::array<IdArray, numArrays> arrays;
+  std::byte *next = memory->data();
+  for (IdArray &ids : arrays) {
+    ids = {{next, bits, count}, Buffer(next, stride, [memory](void *) {})};
+    std::fill(next + ids.bytes(), next + stride, std::byte{});
+    next += stride;
+  }
+  return arrays;
+}
+
 /// Room for the ends and the origins of that many of the graph's edges.
-EdgeList allocateEdges(Processor &processor, const ew_graph &graph, int64_t count) {
-  auto perEdge = [&] { return allocateIds(processor, graph.idBits(), count); };
-  return {cpuDevice, graph.numEdges(), {}, {perEdge(), perEdge()}, perEdge()};
+EdgeList allocateEdges(Recycler &recycler, const ew_graph &graph, int64_t count) {
+  auto [sources, destinations, origins] = allocateTogether<3>(recycler, graph.idBits(), count);
+  return {cpuDevice,
+          graph.numEdges(),
+          {},
+          {std::move(sources), std::move(destinations)},
+          std::move(origins)};
 }
 
 /// A block's edges, until all the sources of their type are known.
@@ -58,8 +77,9 @@ struct Draft {
 Draft draftSample(Task &task, Numbering &sources) {
   Sample sample = sampleNeighbors(task);
   int64_t count = sample.numEdges, numSeeds = task.seeds.count;
-  EdgeList edges = allocateEdges(task.processor, task.graph, count);
-  IdArray edgeIds = allocateIds(task.processor, task.graph.idBits(), count);
+  EdgeList edges = allocateEdges(task.scratch.results, task.graph, count);
+  IdArray edgeIds =
+      std::move(allocateTogether<1>(task.scratch.results, task.graph.idBits(), count)[0]);
   sources.reserve(count);
   withIdType(task.graph.idBits(), [&]<typename Id>(Id) {
     auto numberSources = [&] {
@@ -176,7 +196,8 @@ private:
       if (!endsHere(relations[index]))
         continue;
       const ew_graph &graph = *relations[index].graph;
-      EdgeList &edges = drafts[index].edges = allocateEdges(processor, graph, graph.numEdges());
+      EdgeList &edges = drafts[index].edges =
+          allocateEdges(context.sampling.results, graph, graph.numEdges());
       edges.numOriginEdges = graph.numOriginEdges();
       processor.copy(edges.origins.data, graph.origins(processor).data, edges.origins.bytes());
       numberEnds(graph, Destination, destinations, edges.ends[Destination]);
@@ -247,7 +268,7 @@ private:
 } // namespace
 
 OwnedGraph makeFrontier(Task &task, const Sample &sample) {
-  EdgeList edges = allocateEdges(task.processor, task.graph, sample.numEdges);
+  EdgeList edges = allocateEdges(task.scratch.results, task.graph, sample.numEdges);
   edges.numNodes = {task.graph.numNodes(Source), task.graph.numNodes(Destination)};
   withIdType(task.graph.idBits(), [&]<typename Id>(Id) {
     copyRuns<Id>(sample, &Lane::neighbors, edges.ends[opposite(task.end)]);

@@ -17,11 +17,21 @@ struct Segment {
   int64_t first, count;
 };
 
+/// All ones or all zeros. The compiler cannot see through it, and so cannot make it a branch.
+template <typename Integer>
+Integer maskIf(bool condition) {
+  Integer mask = -Integer(condition);
+  asm("" : "+r"(mask));
+  return mask;
+}
+
 /// The places in a compressed format that a run of seeds has chosen so far.
 template <typename Id>
 class Choices {
 public:
-  Choices(Lane &lane, bool replace) : lane(lane), replace(replace) {}
+  /// `neighbors` is the format's array, which is prefetched at the places chosen.
+  Choices(Lane &lane, bool replace, const Id *neighbors)
+      : lane(lane), replace(replace), neighbors(neighbors) {}
 
   int64_t size() const { return count; }
   Id *places() const { return lane.places.data<Id>(); }
@@ -46,6 +56,7 @@ public:
 
   void takeAll(Segment from) {
     Id *next = room(from.count);
+    __builtin_prefetch(neighbors + from.first);
     // Whole batches, since a loop that ends with the row is mispredicted.
     int64_t done = 0;
     do
@@ -55,7 +66,7 @@ public:
     keep(from.count);
   }
 
-  void drawUniformly(Random &random, Segment from, int64_t fanout) {
+  [[gnu::always_inline]] void drawUniformly(Random &random, Segment from, int64_t fanout) {
     if (takesAll(from.count, fanout))
       return takeAll(from);
     Id *next = room(fanout);
@@ -69,10 +80,11 @@ public:
     auto [slots, taken] = lane.taken.emptySet(from.count);
     for (int64_t last = from.count - fanout; last < from.count; ++last) {
       int64_t drawn = random.below(last + 1);
-      int64_t ifRepeated = -int64_t(slots[drawn] == taken);
+      auto ifRepeated = maskIf<int64_t>(slots[drawn] == taken);
       slots[last] = taken & ifRepeated;
       slots[drawn] = taken;
       *next++ = Id(from.first + drawn + ((last - drawn) & ifRepeated));
+      __builtin_prefetch(neighbors + next[-1]);
     }
   }
 
@@ -96,6 +108,7 @@ public:
     for (int64_t left = 2 * from.count + 4 * fanout + 32; found < fanout && left > 0; left -= batch)
       for (Id drawn : drawBatch(random, bounds, from.count)) {
         next[found] = Id(from.first + drawn);
+        __builtin_prefetch(neighbors + from.first + drawn);
         found += slots[drawn] != taken;
         slots[drawn] = taken;
       }
@@ -114,17 +127,15 @@ private:
   /// Binary searches without branches, side by side so that their loads overlap.
   static std::array<Id, batch> drawBatch(Random &random, const uint32_t *bounds, int64_t length) {
     std::array<uint32_t, batch> targets;
-    std::array<int64_t, batch> lows{};
+    std::array<Id, batch> lows{};
     for (uint32_t &target : targets)
       target = uint32_t(random.below(wholeMass));
-    for (int64_t half = length / 2; half > 0; length -= half, half = length / 2)
+    for (Id half = Id(length / 2); half > 0; length -= half, half = Id(length / 2))
 #pragma GCC unroll 8
       for (int search = 0; search < batch; ++search)
         lows[search] +=
-            half & (int64_t(bounds[lows[search] + half - 1]) - targets[search] - 1) >> 63;
-    std::array<Id, batch> drawn;
-    std::ranges::copy(lows, drawn.begin());
-    return drawn;
+            half & maskIf<Id>(bounds[half - 1 + int64_t(lows[search])] <= targets[search]);
+    return lows;
   }
 
   void takePositive(Segment from, const double *weights) {
@@ -160,6 +171,7 @@ private:
     keep(wanted);
   }
 
+  const Id *neighbors;
   int64_t count = 0;
 };
 

@@ -15,10 +15,10 @@ public:
       : scratch(scratch), numNodes(range.count) {
     if (numNodes <= mostForDenseMap)
       dense = scratch.numbers.begin(numNodes, numNodes);
-    IdArray given = readIds(first, range, 64);
-    int64_t *ids = idsOf<int64_t>(given);
+    IdArray given = readIds(first, range, 64), numbers = allocateIds(cpu(), 64, given.count);
+    int64_t *ids = idsOf<int64_t>(numbers);
     reserve(given.count);
-    add(ids, given.count, ids);
+    add(idsOf<int64_t>(given), given.count, ids);
     for (int64_t position = 0; count < given.count; ++position)
       if (ids[position] != position)
         fail(EW_INVALID_ARGUMENT, "a block's ", role, "s must be distinct, but node ",
@@ -50,17 +50,22 @@ public:
     }
     // Whether a node is new cannot be predicted, so nothing branches on it.
     auto [slots, first] = dense;
-    int64_t next = count;
+    uint32_t next = count;
     for (int64_t index = 0; index < length; ++index) {
       Id node = ids[index];
+      __builtin_prefetch(slots + ids[std::min(index + 32, length - 1)]);
       // An old stamp wraps around to a number above all others.
-      uint32_t number = std::min(slots[node] - first, uint32_t(next));
+      uint32_t known = slots[node] - first, number = std::min(known, next);
       slots[node] = number + first;
-      listed[next] = node;
-      next += number == next;
+      next += known >= next;
       numbers[index] = Id(number);
     }
     scratch.numbers.claim(next - count);
+    // Apart, since the loads above would wait for a store whose address depends on them.
+    for (int64_t index = 0, unlisted = count; index < length; ++index) {
+      listed[unlisted] = ids[index];
+      unlisted += numbers[index] == unlisted;
+    }
     count = next;
   }
 

@@ -21,13 +21,14 @@ public:
   RunSampler(const Task &task, Sample &sample)
       : task(task), stream(Random(task.sampling.seed).branch(task.sampling.stream)),
         seeds(idsOf<Id>(task.seeds)), offsets(task.rows.offsets.data<int64_t>()),
-        edgeIds(idsOf<Id>(task.rows.edgeIds)), counts(sample.offsets.data<int64_t>()) {}
+        edgeIds(idsOf<Id>(task.rows.edgeIds)), counts(sample.offsets.data<int64_t>()),
+        placesAreIds(keepsOrder(task.rows)) {}
 
   /// Samples the seeds from `begin` to `end` into the lane, and writes each one's count.
   template <typename Choose, typename Prefetch>
   Sample::Run operator()(Lane &lane, int64_t begin, int64_t end, const Choose &choose,
                          const Prefetch &prefetch) const {
-    Choices<Id> choices(lane, task.sampling.replace);
+    Choices<Id> choices(lane, task.sampling.replace, idsOf<Id>(task.rows.neighbors));
     for (int64_t position = begin; position < end; ++position) {
       // Past the last seed are the zeros of its padding.
       __builtin_prefetch(offsets + seeds[position + 16]);
@@ -41,7 +42,7 @@ public:
     Id *neighbors = lane.neighbors.reserve<Id>(first + count, first) + first;
     Id *edges = lane.edges.reserve<Id>(first + count, first) + first;
     gather(idsOf<Id>(task.rows.neighbors), choices.places(), count, neighbors);
-    if (placesAreIds(begin, end))
+    if (placesAreIds)
       std::copy_n(choices.places(), count, edges);
     else
       gather(edgeIds, choices.places(), count, edges);
@@ -57,21 +58,20 @@ private:
     return {{offsets[node], offsets[node + 1] - offsets[node]}, node};
   }
 
+  /// Whether the edge list is sorted by the seeds' end, which halves the memory to read.
+  static bool keepsOrder(const Compressed &rows) {
+    std::atomic_ref known(rows.keepsOrder);
+    if (known < 0) {
+      std::span ids(idsOf<Id>(rows.edgeIds), rows.edgeIds.count);
+      known = std::ranges::is_sorted(ids);
+    }
+    return known != 0;
+  }
+
   /// A loop this short has many cache misses under way at once.
   static void gather(const Id *table, const Id *places, int64_t count, Id *to) {
     for (int64_t index = 0; index < count; ++index)
       to[index] = table[places[index]];
-  }
-
-  /// As in an edge list that is sorted by the seeds' end. A row ascends, so its two ends tell.
-  bool placesAreIds(int64_t begin, int64_t end) const {
-    for (int64_t position = begin; position < end; ++position) {
-      Row row = rowOf(position);
-      int64_t last = row.first + row.count - 1;
-      if (row.count > 0 && (edgeIds[row.first] != row.first || edgeIds[last] != last))
-        return false;
-    }
-    return true;
   }
 
   int64_t dropExcluded(int64_t begin, int64_t end, Id *neighbors, Id *edges) const {
@@ -95,6 +95,7 @@ private:
   const int64_t *offsets;
   const Id *edgeIds;
   int64_t *counts;
+  bool placesAreIds;
 };
 
 /// Calls `choose(choices, random, row)` for each seed, and `prefetch(row)` a little before.

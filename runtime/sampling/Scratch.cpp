@@ -27,7 +27,7 @@ void Stamps::renew(int64_t numSlots) {
 }
 
 int64_t SamplingScratch::heldBytes() const {
-  int64_t bytes = numbers.heldBytes() + nodes.heldBytes();
+  int64_t bytes = numbers.heldBytes() + nodes.heldBytes() + results.heldBytes();
   for (const Lane &lane : lanes) {
     bytes += lane.taken.heldBytes();
     for (const Growing *part :

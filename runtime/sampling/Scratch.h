@@ -2,7 +2,7 @@
 #ifndef EDGEWISE_RUNTIME_SAMPLING_SCRATCH_H
 #define EDGEWISE_RUNTIME_SAMPLING_SCRATCH_H
 
-#include "../Memory.h"
+#include "Recycler.h"
 
 #include <vector>
 
@@ -76,6 +76,7 @@ struct SamplingScratch {
   /// Of the nodes of a block: each one's number, and each number's node.
   Stamps numbers;
   Growing nodes;
+  Recycler results;
 
   int64_t heldBytes() const;
 };
