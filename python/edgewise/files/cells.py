@@ -11,8 +11,10 @@ from edgewise.errors import DGLError
 from edgewise.files.contents import Array
 from edgewise.files.table import TITLE_HINT, Table
 
-_DECIMAL = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
-REAL = rf"(?:{_DECIMAL}|[-+]?+(?i:nan|inf(?:inity)?+))"
+_MANTISSA = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)"
+_DECIMAL = rf"{_MANTISSA}(?:[eE][-+]?+[0-9]++)?+"
+# Fortran starts a double's exponent with D.
+REAL = rf"(?:{_MANTISSA}(?:[eEdD][-+]?+[0-9]++)?+|[-+]?+(?i:nan|inf(?:inity)?+))"
 NUMBER_START = re.compile(r"[-+\u2212(]?\.?\d")
 
 _DRESSED_NUMBER = re.compile(r"\W*\d+(,\d+)?\W*")  # As in the lines (0, 1) and 0,0;1,0.
@@ -20,8 +22,8 @@ _NAMES_HINT = "to take all ids as names, pass names=True"
 _LEAST_SHORTENED = 10**6  # printf's %g keeps six digits, and so does a spreadsheet's 1.23457E+11.
 
 
-def node_ids(table: Table, ends: tuple[int, int], as_names: bool) -> tuple[Array, list[str] | None]:
-    """Each row's source and destination, and the sorted names if they are positions in those."""
+def node_ids(table: Table, ends: tuple[int, ...], as_names: bool) -> tuple[Array, list[str] | None]:
+    """The ids in columns that share them, and the sorted names if they are positions in those."""
     import pandas
 
     if not as_names and all(table.values(end).dtype == np.int64 for end in ends):
@@ -31,7 +33,7 @@ def node_ids(table: Table, ends: tuple[int, int], as_names: bool) -> tuple[Array
     written = np.stack([table.texts(end).to_numpy(object) for end in ends], axis=1)
     codes, distinct = pandas.factorize(written.ravel())
     texts: list[str] = distinct.tolist()
-    codes = codes.reshape(-1, 2)
+    codes = codes.reshape(-1, len(ends))
 
     def refuse(code: int, reason: str) -> NoReturn:
         row = int((codes == code).any(axis=1).argmax())
@@ -88,4 +90,6 @@ def edge_values(table: Table, column: int) -> Array | int:
     is_number = texts.str.fullmatch(REAL).to_numpy(bool)
     if not is_number.all():
         return int(is_number.argmin())
-    return values if values.dtype == np.uint64 else np.array(texts, object).astype(np.float64)
+    if values.dtype == np.uint64:
+        return values
+    return np.array(texts.str.replace("[dD]", "e", regex=True), object).astype(np.float64)

@@ -4,7 +4,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from edgewise.files.cells import NUMBER_START, edge_values, node_ids
 from edgewise.files.contents import WEIGHT, Array, Contents, check_node_count
 from edgewise.files.header import (
     COLUMNS_HINT,
+    FEW_ROWS,
     Layout,
     chosen_ends,
     find_layout,
@@ -25,7 +26,8 @@ from edgewise.files.header import (
 from edgewise.files.table import SPACES, TITLE_HINT, Lines, Table
 from edgewise.graphs.ids import as_count
 
-_FEW_ROWS = 10  # In fewer, a suspicious pattern is likely chance, and gets only a warning.
+_KONECT_BIPARTITE = re.compile(r"\s*%[ \t]*bip\b")
+_NETWORKX_DATA = re.compile(r"[ \t,;|]\{'.*\}[ \t]*$")
 _HEADER_HINT = "pass header=True if it names the columns, or header=False if it is an edge"
 
 
@@ -33,6 +35,7 @@ _HEADER_HINT = "pass header=True if it names the columns, or header=False if it 
 class Options:
     """What ``read_graph`` takes for edge lists. None leaves the choice to the file."""
 
+    bipartite: bool | None
     relabel: bool
     names: bool
     header: bool | None
@@ -43,8 +46,8 @@ class Options:
 
     def __post_init__(self) -> None:
         as_count(self.skip_lines, "skip_lines")
-        for name, value in ("names", self.names), ("header", self.header):
-            if not isinstance(value, bool | None):
+        for name in "bipartite", "names", "header":
+            if not isinstance(value := getattr(self, name), bool | None):
                 raise DGLError(f"{name} must be True or False, got {value!r}")
         if not isinstance(self.comments, str | None):
             raise DGLError(f"comments must be a string of characters, got {self.comments!r}")
@@ -55,23 +58,50 @@ class Options:
             raise DGLError(f"columns must be a pair (sources, destinations), got {columns!r}")
 
 
+@dataclass
+class TwoSided(Contents):
+    """Edges whose destinations have ids of their own. The other node data is the sources'."""
+
+    dst_fields: dict[str, Array] = field(default_factory=dict)
+    dst_names: list[str] | None = None
+
+
 def read(text: str, options: Options, max_nodes: int | None) -> Contents:
     """The edges in a text whose lines all end in a line feed."""
     comments = "#%" if options.comments is None else options.comments
     lines = Lines(text, options.sep, comments, options.skip_lines)
     if not lines.head:
         raise DGLError("the file has no edges, only comments and blank or skipped lines")
+    _check_no_dictionaries(lines)
     layout = find_layout(lines, options.header, options.names)
     if layout.first == len(lines.head):
         if next(lines.filled(lines.head[-1].number + 1), None):
             raise DGLError(f"the edges must start within {layout.first} lines; pass skip_lines")
         return Contents(np.empty(0, np.int64), np.empty(0, np.int64), (0, 0))
-    return _EdgeList(lines, layout, options).contents(max_nodes)
+    edges = _EdgeList(lines, layout, options, max_nodes)
+    is_bipartite = _KONECT_BIPARTITE.match(text) if options.bipartite is None else options.bipartite
+    return edges.two_sided() if is_bipartite else edges.contents()
+
+
+def _check_no_dictionaries(lines: Lines) -> None:
+    """Under a header and between separators, a dictionary is a column of text like any other."""
+    if "{'" not in lines.text or not (lines.sep == SPACES or lines.head[0].text.endswith("}")):
+        return
+    for line in lines.filled():
+        if _NETWORKX_DATA.search(line.text):
+            raise DGLError(
+                f"{line} has a dictionary of attributes, as NetworkX's write_edgelist writes; "
+                "write the file with nx.write_weighted_edgelist, or pass write_edgelist data=False "
+                "or the attributes' names"
+            )
 
 
 class _EdgeList:
-    def __init__(self, lines: Lines, layout: Layout, options: Options) -> None:
+    def __init__(
+        self, lines: Lines, layout: Layout, options: Options, max_nodes: int | None
+    ) -> None:
         self._lines, self._layout, self._options = lines, layout, options
+        self._max_nodes = max_nodes
         self._notes: list[str] = []
         first = lines.head[layout.first]
         model = layout.header or first
@@ -83,31 +113,51 @@ class _EdgeList:
             )
         self._table = Table(lines, first, width, model)
 
-    def contents(self, max_nodes: int | None) -> Contents:
+    def contents(self) -> Contents:
         ends = self._ends()
         ids, names = node_ids(self._table, ends, self._options.names)
         if names is None:
             self._check_first_row_is_no_size(ids)
         else:
             self._check_first_row_of_names(ids, names)
-            self._check_comments_are_no_edges()
-            self._notes += _lookalikes(names)
+        ids, count, node_fields = self._numbered(ids, names)
         fields = self._fields(ends, has_names=names is not None)
-        count, originals = int(ids.max()) + 1, None
-        if names is not None:
-            originals = np.arange(count)
-        elif not self._options.relabel:
-            what = f"the id {count - 1}, with relabel=False,"
-            check_node_count(count, len(ids), max_nodes, what)
-        elif count > ids.size or not np.bincount(ids.ravel()).all():
-            ids, originals = _relabelled(ids)
-            count = len(originals)
-        node_fields = {} if originals is None else {NID: originals}
         shape = (count, count)
         return Contents(ids[:, 0], ids[:, 1], shape, fields, node_fields, names, self._notes)
 
+    def two_sided(self) -> TwoSided:
+        ends = self._ends()
+        (src, src_names), (dst, dst_names) = (
+            node_ids(self._table, (end,), self._options.names) for end in ends
+        )
+        if src_names and dst_names:
+            ids = np.hstack([src, dst + len(src_names)])
+            self._check_first_row_of_names(ids, src_names + dst_names)
+        elif not src_names and not dst_names:
+            self._check_first_row_is_no_size(np.hstack([src, dst]))
+        src, rows, src_fields = self._numbered(src, src_names)
+        dst, columns, dst_fields = self._numbered(dst, dst_names)
+        fields = self._fields(ends, has_names=bool(src_names and dst_names))
+        edges = src[:, 0], dst[:, 0], (rows, columns), fields
+        return TwoSided(*edges, src_fields, src_names, self._notes, dst_fields, dst_names)
+
+    def _numbered(self, ids: Array, names: list[str] | None) -> tuple[Array, int, dict[str, Array]]:
+        """The nodes that the ids stand for, their number and their fields."""
+        count, originals = int(ids.max()) + 1, None
+        if names is not None:
+            self._check_comments_are_no_edges()
+            self._notes += _lookalikes(names)
+            originals = np.arange(count)
+        elif not self._options.relabel:
+            what = f"the id {count - 1}, with relabel=False,"
+            check_node_count(count, len(ids), self._max_nodes, what)
+        elif count > ids.size or not np.bincount(ids.ravel()).all():
+            ids, originals = _relabelled(ids)
+            count = len(originals)
+        return ids, count, {} if originals is None else {NID: originals}
+
     def _doubt(self, message: str) -> None:
-        if len(self._table) >= _FEW_ROWS:
+        if len(self._table) >= FEW_ROWS:
             raise DGLError(message)
         self._notes.append(message)
 

@@ -20,7 +20,16 @@ _ROLES = {
     "row number": "id|index|idx|edgeid|eid",
     WEIGHT: "weights?",
 }
+# A name with one of these words is that of a time or a weight, and so of no end.
+_MEASURE = re.compile(
+    "(date|unix)?time(stamp|step)?s?|dates?|ts|year|month|week|day|hour|epoch|duration|weights?|wt"
+    "|value|rating|score|count|amount|cost|distance|length|capacity|strength|probability"
+)
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 COLUMNS_HINT = "pass the sources' and the destinations' column, as in columns=(0, 1)"
+
+FEW_ROWS = 10
+"""In fewer, a pattern is likely chance."""
 
 
 class Layout(NamedTuple):
@@ -34,12 +43,24 @@ class Layout(NamedTuple):
 def role_of(name: str) -> str | None:
     """What a column of that name usually holds."""
     plain = re.sub(r"[\W_]", "", name.lower())
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+    for role, pattern in _ROLES.items():
+        if re.fullmatch(pattern, plain):
+            return role
+    is_measure = any(_MEASURE.fullmatch(word.lower()) for word in _WORD.findall(name))
+    return "measure" if is_measure or plain in ("t", "w") else None
+
+
+def _roles(names: Sequence[str]) -> list[str | None]:
+    """Only beside each other are i and j the ends: after u, i is an item."""
+    roles, plain = [role_of(name) for name in names], [name.lower() for name in names]
+    if {"i", "j"} <= set(plain) and not {"source", "destination", "end"} & set(roles):
+        roles[plain.index("i")], roles[plain.index("j")] = "source", "destination"
+    return roles
 
 
 def names_both_ends(names: Sequence[str]) -> bool:
     """Whether these are a header's usual words."""
-    roles = [role_of(name) for name in names]
+    roles = _roles(names)
     return {"source", "destination"} <= set(roles) or roles.count("end") == 2
 
 
@@ -58,6 +79,8 @@ def find_layout(lines: Lines, header: bool | None, as_names: bool) -> Layout:
     """Passes over titles and the header, but over no line that may be an edge with a slip in it."""
     if header is False:
         return Layout(0)
+    if layout := _above_row_names(lines):
+        return layout
     layout = (None if as_names else _above_numbers(lines)) or _above_names(lines)
     if layout.header:
         return layout
@@ -67,6 +90,25 @@ def find_layout(lines: Lines, header: bool | None, as_names: bool) -> Layout:
         first = max(layout.first, 1)
         return Layout(first, lines.head[first - 1], _names(lines, lines.head[first - 1]))
     return layout
+
+
+def _above_row_names(lines: Lines) -> Layout | None:
+    """R's ``write.table`` numbers the rows, in quotes by default, and names no such column."""
+    rows = [lines.filled_cells(line) for line in lines.head]
+    first = next((position for position, row in enumerate(rows) if row and row[0].isdigit()), 0)
+    if not first or {len(row) - 1 for row in rows[first:]} != {len(rows[first - 1])}:
+        return None
+    header, names, labels = lines.head[first - 1], rows[first - 1], [row[0] for row in rows[first:]]
+    counts = labels == [str(row + 1) for row in range(len(labels))]
+    if header.text.startswith('"'):
+        # If other numbers have quotes too, then these tell nothing.
+        quoted = [re.findall(r'"([0-9]+)"', line.text) for line in lines.head[first:]]
+        is_index = quoted == [[label] for label in labels] and len(set(labels)) == len(labels)
+    else:
+        is_index, counts = False, counts and names_both_ends(names)
+    if len(names) > 1 and (is_index or (counts and len(labels) >= FEW_ROWS)):
+        return Layout(first, header, ["", *names])
+    return None
 
 
 def _above_numbers(lines: Lines) -> Layout | None:
@@ -140,7 +182,7 @@ def chosen_ends(columns: Sequence[int | str], layout: Layout, width: int) -> tup
 
 def named_ends(layout: Layout) -> tuple[int, int]:
     """The columns that the header calls source and destination, or else its first two."""
-    roles = [role_of(name) for name in layout.names]
+    roles = _roles(layout.names)
 
     def having(*wanted: str | None) -> list[int]:
         return [position for position, role in enumerate(roles) if role in wanted]
@@ -148,13 +190,17 @@ def named_ends(layout: Layout) -> tuple[int, int]:
     sources, destinations = having("source"), having("destination")
     if len(sources) == len(destinations) == 1:
         return sources[0], destinations[0]
-    free = having("source", "destination", "end", "row number", None)
+    free = having("source", "destination", "end", "row number", "measure", None)
     ends = having("end") if len(having("end")) == 2 else free[:2]
     is_clear = (
         len(ends) == 2
         and sources in ([], ends[:1])
         and destinations in ([], ends[1:])
         and (len(free) == 2 or roles[ends[0]] != "row number")
+        and (
+            all(roles[end] != "measure" for end in ends)
+            or [layout.names[end].lower() for end in ends] in (["s", "t"], ["h", "t"])
+        )
     )
     if not is_clear:
         raise DGLError(f"{layout.header} does not tell the edges' two ends; {COLUMNS_HINT}")

@@ -19,11 +19,11 @@ _BANNER = re.compile(r'^[ \t"]*%+ ?MatrixMarket(.*)', re.IGNORECASE | re.MULTILI
 _BANNER_REACH = 2**16
 _SIZE_LINE = re.compile(r"\n[ \t]*+[^%\n].*")
 _BLANK_LINE = re.compile(r"\n[ \t]*+(?=\n)")
-_INDEX = "[0-9]++"
+_INDEX = r"\+?+[0-9]++"
 # The columns after an entry's indices, and what a message calls them.
 _VALUES = {
     "pattern": [],
-    "integer": [("INTEGER", f"-?{_INDEX}")],
+    "integer": [("INTEGER", "[-+]?+[0-9]++")],
     "unsigned-integer": [("INTEGER", _INDEX)],
     "real": [("NUMBER", REAL)],
     "double": [("NUMBER", REAL)],
@@ -43,8 +43,9 @@ def read(text: str, banner: re.Match[str], max_nodes: int | None) -> Contents:
         raise DGLError("the file ends before the line with the matrix's size")
     body = size_line.end()
     size_number = text.count("\n", 0, body) + 1
+    size = re.sub(r"(?<=\s)\+(?=[0-9])", "", size_line[0])
     # Blank lines stand in for the title and the comments, so that SciPy's line numbers hold.
-    header = f"%%MatrixMarket{banner[1].lower()}" + "\n" * (size_number - 2) + size_line[0]
+    header = f"%%MatrixMarket{banner[1].lower()}" + "\n" * (size_number - 2) + size
     try:
         rows, columns, entries, layout, field, symmetry = _scipy("mminfo", header + "\n")
     except DGLError as error:
@@ -73,7 +74,9 @@ def read(text: str, banner: re.Match[str], max_nodes: int | None) -> Contents:
     src = dst = np.empty(0, np.int64)
     values = np.empty(0, np.int64 if "integer" in field else np.float64)
     if entries:  # SciPy divides by an array's number of rows.
-        matrix = _scipy("mmread", header + text[body:], spmatrix=False)
+        # SciPy takes neither a leading plus nor Fortran's exponents.
+        numbers = text[body:].replace("+", "").replace("D", "e").replace("d", "e")
+        matrix = _scipy("mmread", header + numbers, spmatrix=False)
         if layout == "array":
             src, dst = matrix.nonzero()
             values = matrix[src, dst]

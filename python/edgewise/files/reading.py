@@ -19,13 +19,13 @@ from edgewise.errors import DGLError
 from edgewise.files import edge_list, matrix_market, npz
 from edgewise.files.archive import ZIP_MAGIC
 from edgewise.files.contents import Array, Contents
-from edgewise.graphs.core import PLAIN_RELATION
 from edgewise.graphs.dglgraph import DGLGraph, graph_of
 from edgewise.graphs.ids import as_count
+from edgewise.graphs.schema import PLAIN_RELATION
 from edgewise.graphs.sources import EdgeList
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_RECTANGULAR_RELATION = ("_U", "_E", "_V")
+_BIPARTITE_RELATION = ("_U", "_E", "_V")
 _NOT_TEXT = (
     "pass the file's encoding, such as encoding='utf-16' for a spreadsheet's Unicode text, or "
     "'cp1252'. An archive other than gzip must be unpacked first"
@@ -35,6 +35,7 @@ _NOT_TEXT = (
 def read_graph(
     path: str | os.PathLike[str],
     *,
+    bipartite: bool | None = None,
     relabel: bool = True,
     names: bool = False,
     header: bool | None = None,
@@ -51,10 +52,13 @@ def read_graph(
 
     Edges keep the file's order, and values become ``edata["weight"]``. A matrix's rows are
     sources, a symmetric one gives both directions, and a rectangular one a bipartite graph.
+    Otherwise both ends share their ids, unless ``bipartite`` is true or the file starts with
+    KONECT's ``% bip``.
 
-    The options up to ``skip_lines`` are for edge lists. Ids other than 0 to n - 1 are numbered
-    in ascending order and kept in ``ndata[NID]``, unless ``relabel`` is false. Names are numbered
-    in sorted order and kept in the list ``node_names``; ``names=True`` takes numbers as names too.
+    The options from ``relabel`` to ``skip_lines`` are for edge lists. Ids other than 0 to n - 1
+    are numbered in ascending order and kept in ``ndata[NID]``, unless ``relabel`` is false. Names
+    are numbered in sorted order and kept in the list ``node_names``, which in a bipartite graph
+    is a dict of lists by node type; ``names=True`` takes numbers as names too.
     ``header`` says whether a line names the columns, and ``columns`` which two hold the sources
     and the destinations, by name or by position. ``sep`` is one character, where " " is any run
     of spaces and tabs. ``comments`` has the characters that start a comment line.
@@ -64,11 +68,13 @@ def read_graph(
     """
     if header is None and isinstance(columns, Sequence) and str in map(type, columns):
         header = True
-    options = edge_list.Options(relabel, names, header, columns, sep, comments, skip_lines)
+    options = edge_list.Options(
+        bipartite, relabel, names, header, columns, sep, comments, skip_lines
+    )
     max_nodes = None if max_nodes is None else as_count(max_nodes, "max_nodes")
     try:
         contents = _read(Path(path), encoding, options, max_nodes)
-        graph = _graph(contents, idtype, device)
+        graph = _graph(contents, bipartite, idtype, device)
     except DGLError as error:
         raise DGLError(f"{os.fspath(path)}: {error}") from error.__cause__
     for note in contents.notes:
@@ -112,14 +118,25 @@ def _text(data: bytes, encoding: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def _graph(contents: Contents, idtype: torch.dtype | None, device: Device) -> DGLGraph:
+def _graph(
+    contents: Contents, bipartite: bool | None, idtype: torch.dtype | None, device: Device
+) -> DGLGraph:
     rows, columns = contents.shape
+    if bipartite is False and rows != columns:
+        raise DGLError(f"bipartite=False needs a square matrix, got {rows} x {columns}")
+    has_sides = bipartite or rows != columns or isinstance(contents, edge_list.TwoSided)
     structure = EdgeList((contents.src, contents.dst), device).bipartite(rows, columns, idtype)
-    graph = graph_of(structure, PLAIN_RELATION if rows == columns else _RECTANGULAR_RELATION)
-    for view, fields in (graph.srcdata, contents.node_fields), (graph.edata, contents.edge_fields):
+    graph = graph_of(structure, _BIPARTITE_RELATION if has_sides else PLAIN_RELATION)
+    views = [(graph.srcdata, contents.node_fields), (graph.edata, contents.edge_fields)]
+    names: object = contents.node_names
+    if isinstance(contents, edge_list.TwoSided):
+        views.append((graph.dstdata, contents.dst_fields))
+        sides = zip(_BIPARTITE_RELATION[::2], (names, contents.dst_names), strict=True)
+        names = {node_type: each for node_type, each in sides if each}
+    for view, fields in views:
         view.update({name: _field(name, array).to(graph.device) for name, array in fields.items()})
-    if contents.node_names is not None:
-        vars(graph)["node_names"] = contents.node_names
+    if names:
+        vars(graph)["node_names"] = names
     return graph
 
 

@@ -17,6 +17,7 @@ TITLE_HINT = "If the line is a title, start it with # or pass skip_lines"
 
 _SEPARATORS = "\t;,|"  # The first that a line has is its separator: others may be in a number.
 _HEAD_LINES = 100
+_INDEX_HINT = ". If the first column is an index, name it so, or write with R's row.names=FALSE"
 _SPACED_NUMBERS = re.compile(r"[-+.0-9eE \t]+|[0-9]+ +[0-9]+ [^\t]*")
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 
@@ -145,9 +146,12 @@ class Table:
             cells = self._lines.cells(line)
             if len(cells) < self.width or any(cells[self.width :]):
                 count = len(self._lines.filled_cells(line))
+                lacks_a_name = line == self._first != self._model and count == self.width + 1
                 raise DGLError(
                     f"{line} has {count} column{'s' * (count != 1)}, but {self._model} has "
                     f"{self.width}. If one of them is no edge, start it with #"
+                    + _INDEX_HINT
+                    * lacks_a_name
                 )
 
     def line(self, row: int) -> Line:

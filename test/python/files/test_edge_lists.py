@@ -57,6 +57,11 @@ def test_layouts(read, sep, header, width):
         table("{w} {u} {v}", "weight a b"),
         table("{u},{v},{w}", "user,friend,weight"),
         table("{u} {v} {w}", "My weighted graph"),
+        table("{u},{v},{w}", "candidate,donor,weight"),
+        table("{u},{v},{w}", "u,i,weight"),
+        table("{u},{v},{w}", "s,t,weight"),
+        table("{v} {u} {w}", "j i weight"),
+        table("+{u} +{v} {w:+.3E}").replace("E", "D"),
         table("{u}.0,{v}.0,{w}"),
         table("{u:.18e} {v:.18e} {w:.18e}"),
         table("\t{u}\t\t{v} {w}"),
@@ -76,6 +81,55 @@ def test_a_pandas_index_is_left_out(read, sep, columns):
     for content in text, pandas.read_csv(io.StringIO(text), sep=sep).to_csv(sep=sep):
         g = read(content)
         assert (edges_of(g), dict(g.edata)) == (EDGES, {})
+
+
+@pytest.mark.parametrize("header", ["time,i,j", "time i j", "# time\ti\tj"])
+def test_contacts_have_their_time_first(read, header):
+    g = read(table(header[-2].join(["{w}", "{u}", "{v}"]), header))
+    assert (edges_of(g), fields_of(g.edata)) == (EDGES, {"time": WEIGHTS})
+
+
+@pytest.mark.parametrize("sep", [" ", "\t", ","])
+def test_the_row_names_of_r_are_left_out(read, sep):
+    def written(header, rows):
+        lines = [header, *(f'"{label}" {row}' for label, row in rows)]
+        return "\n".join(lines).replace(" ", sep)
+
+    rows = [(2 * n + 3, row) for n, row in enumerate(table("{u} {v} {w}").splitlines())]
+    g = read(written('"V1" "V2" "weight"', rows))
+    assert (edges_of(g), fields_of(g.edata)) == (EDGES, {"weight": WEIGHTS})
+    g = read(written('"from" "to"', [(1, '"b" "a"'), (2, '"a" "c"')]))
+    assert (edges_of(g), g.node_names) == ([(1, 0), (0, 2)], ["a", "b", "c"])
+    unquoted = written("from to", enumerate(table("{u} {v}").splitlines() * 2, 1)).replace('"', "")
+    assert edges_of(read(unquoted)) == EDGES * 2
+
+
+def test_each_end_can_have_its_own_ids(read):
+    text = "userId,movieId,rating\n7,1,4.5\n1,9,3\n7,9,2\n"
+    g = read(text, bipartite=True)
+    assert (edges_of(g), g.canonical_etypes) == ([(1, 0), (0, 1), (1, 1)], [("_U", "_E", "_V")])
+    assert (g.srcdata[ew.NID].tolist(), g.dstdata[ew.NID].tolist()) == ([1, 7], [1, 9])
+    assert fields_of(g.edata) == {"rating": [4.5, 3, 2]}
+    kept = read(text, bipartite=True, relabel=False)
+    assert (kept.num_src_nodes(), kept.num_dst_nodes(), edges_of(kept)[0]) == (8, 10, (7, 1))
+    assert read(text).num_nodes() == 3
+
+
+def test_each_end_can_have_its_own_names(read):
+    g = read("from,to\nb,b\na,c\n", bipartite=True)
+    assert (edges_of(g), g.node_names) == ([(1, 0), (0, 1)], {"_U": ["a", "b"], "_V": ["b", "c"]})
+    g = read("user,film\nbob,5\nann,3\n", bipartite=True)
+    assert (g.node_names, g.dstdata[ew.NID].tolist()) == ({"_U": ["ann", "bob"]}, [3, 5])
+    with pytest.raises(ew.DGLError, match="cannot tell what line 1"):
+        read("user,film\nann,Up\n", bipartite=True)
+
+
+def test_konect_says_which_files_are_bipartite(read):
+    text = "% bip unweighted\n% 3 2 2\n1 1\n1 2\n2 2\n"
+    g = read(text)
+    assert (edges_of(g), g.ntypes, g.num_nodes()) == ([(0, 0), (0, 1), (1, 1)], ["_U", "_V"], 4)
+    assert read(text, bipartite=False).num_nodes() == 2
+    assert read(text.replace("bip", "asym")).num_nodes() == 2
 
 
 def test_weights_are_exact(read):
@@ -187,7 +241,15 @@ REFUSED = [
     (f"0,1\n1,{2**63}\n", "line 2 .* does not fit int64"),
     ("0,1\n1,1e999999999999\n", "line 2 .* does not fit int64"),
     ("(0, 1)\n(1, 2)\n", "line 1 .* not a plain number"),
-    ("0 1 {'a': 1, 'b': 2}\n", "line 1 .* unnamed columns"),
+    ("0 1 {'a': 1, 'b': 2}\n", "line 1 .* nx.write_weighted_edgelist"),
+    ("0 1 {}\n1 2 {'weight': 4}\n", "line 2 .* nx.write_weighted_edgelist"),
+    ("a,b,{'weight': 4}\n", "line 1 .* nx.write_weighted_edgelist"),
+    *(
+        (f"{header}\n20,5,6\n", "line 1 .* does not tell the edges' two ends")
+        for header in ("time,a,b", "t,a,b", "a,startDate,b", "edge_weight,a,b", "Rating,user,item")
+    ),
+    ("timestamp a b\n20 5 6\n", "line 1 .* does not tell"),
+    ('"src","dst"\n"1","2","5"\n"2","0","5"\n', "line 2 .* has 3 columns.* row.names=FALSE"),
     ("0;1;0,5\n", "line 1 .* '0,5', which is no number, as its weight"),
     ("u,v,weight\n0,1,2\n1,2,\n", "line 3 .* as its weight"),
     ('u,v\n"a,b\nc",d\n', "line 2 .* quote"),
@@ -229,6 +291,7 @@ def test_in_a_few_rows_a_pattern_gets_only_a_warning(read):
     [
         ({"sep": r"\s+"}, "sep must be"),
         ({"header": 0}, "header must be True or False, got 0"),
+        ({"bipartite": "yes"}, "bipartite must be True or False, got 'yes'"),
         ({"columns": "ab"}, "columns must be a pair"),
         ({"columns": (0, 2)}, "position below 2, got 2"),
         ({"columns": (1, 1)}, "two different"),

@@ -76,6 +76,20 @@ def test_entries_keep_their_order_and_zeros_and_mirror_images_follow(read, conte
     assert fields_of(g.edata) == {"weight": [0, 1.5, -2, 0, -2]}
 
 
+def test_plus_signs_and_fortran_exponents(read):
+    g = read(mtx("+3 +3 +4\n+1 +2 +1.5\n2 3 1.5D+02\n3 1 -25d-2\n1 1 +inf\n"))
+    assert edges_of(g) == [(0, 1), (1, 2), (2, 0), (0, 0)]
+    assert g.edata["weight"].tolist() == [1.5, 150, -0.25, np.inf]
+    assert read(mtx("1 2\n+1\n-2\n", "array integer general")).edata["weight"].tolist() == [1, -2]
+
+
+def test_a_square_matrix_can_be_bipartite(read):
+    g = read(mtx("2 2 1\n1 2 1\n"), bipartite=True)
+    assert (edges_of(g), g.ntypes, g.num_nodes()) == ([(0, 1)], ["_U", "_V"], 4)
+    with pytest.raises(ew.DGLError, match="bipartite=False needs a square matrix, got 2 x 3"):
+        read(mtx("2 3 0\n"), bipartite=False)
+
+
 def test_patterns_repeats_and_empty_matrices(read):
     g = read(mtx("2 3 2\n1 3\n1 3\n", "coordinate pattern general"), "A.MTX")
     assert (edges_of(g), dict(g.edata), g.ntypes) == ([(0, 2), (0, 2)], {}, ["_U", "_V"])
@@ -124,7 +138,7 @@ REFUSED = [
     (mtx("3 3 1\n1 2 2e"), "line 3 is '1 2 2e'"),
     (mtx("3 3 1\n1 2 1,5\n"), "line 3 is '1 2 1,5'"),
     (mtx("3 3 1\n1 2.5 7\n"), "line 3 is '1 2.5 7'"),
-    (mtx("3 3 1\n1 2 1D3\n"), "line 3 .* 'ROW COLUMN NUMBER'"),
+    (mtx("3 3 1\n1 2 1+3\n"), "line 3 .* 'ROW COLUMN NUMBER'"),
     (mtx("3 3 1\n1 2 1.5\n", "coordinate integer general"), "line 3 .* 'ROW COLUMN INTEGER'"),
     (mtx("3 3 1\n1 2 5\n", "coordinate pattern general"), "line 3 .* 'ROW COLUMN'"),
     (mtx("3 3 1\n1 2 1\0\n"), "line 3 has a NUL"),
