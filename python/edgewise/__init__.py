@@ -43,6 +43,12 @@ from edgewise.convert import (
     heterograph,
     to_networkx,
 )
+from edgewise.dataloading import (
+    set_dst_lazy_features,
+    set_edge_lazy_features,
+    set_node_lazy_features,
+    set_src_lazy_features,
+)
 from edgewise.errors import DGLError, FallbackWarning
 from edgewise.files import load_graphs, load_labels, read_graph, save_graphs
 from edgewise.generators import rand_bipartite, rand_graph
@@ -170,6 +176,10 @@ __all__ = [
     "sampling",
     "save_graphs",
     "seed",
+    "set_dst_lazy_features",
+    "set_edge_lazy_features",
+    "set_node_lazy_features",
+    "set_src_lazy_features",
     "softmax_edges",
     "softmax_nodes",
     "sort_csc_by_tag",

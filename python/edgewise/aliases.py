@@ -16,6 +16,8 @@ _SHARED = [
     *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.hetero", "nn.utils"),
     *("data.knowledge_graph", "nn.linear"),
     *("sampling", "sampling.neighbor"),
+    *("sampling.negative", "dataloading.base", "dataloading.dataloader"),
+    *("dataloading.negative_sampler", "dataloading.neighbor_sampler"),
     *("transforms", "transforms.functional", "transforms.module"),
 ]
 

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise import sparse
+from edgewise import mapped, sparse
 from edgewise.errors import DGLError
 from edgewise.sparse import SparseTensor
 from edgewise.sparse.exchange import is_scipy
@@ -30,9 +31,11 @@ def refusal(what: str) -> DGLError:
 
 
 def as_rows(value: Any) -> Any:
-    """A sparse matrix of PyTorch or SciPy as a ``SparseTensor``, and anything else as it is."""
+    """A sparse matrix as a ``SparseTensor``, a memory map as a tensor, and the rest as it is."""
     if isinstance(value, Tensor):
         return value if value.layout is torch.strided else sparse.from_torch(value)
+    if isinstance(value, np.memmap):
+        return mapped.as_tensor(value)
     return sparse.from_scipy(value) if is_scipy(value) else value
 
 
