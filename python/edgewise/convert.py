@@ -13,13 +13,14 @@ from torch import Tensor
 
 from edgewise.devices import Device
 from edgewise.errors import DGLError
-from edgewise.graphs.dglgraph import DGLGraph, assemble, graph_of
-from edgewise.graphs.ids import as_count, as_vector, check_idtype
+from edgewise.graphs.building import checked_relations, graph_of_relations, node_counts
+from edgewise.graphs.core import owner_of
+from edgewise.graphs.dglgraph import DGLGraph, graph_of
+from edgewise.graphs.ids import as_vector
 from edgewise.graphs.schema import (
     PLAIN_RELATION,
+    Part,
     Relation,
-    Schema,
-    as_relation,
     block_schema_of,
     schema_of,
 )
@@ -31,6 +32,9 @@ from edgewise.graphs.sources import (
     order_of_ids,
     stored_entries,
 )
+from edgewise.retyping import block_to_graph as block_to_graph
+from edgewise.retyping import to_heterogeneous as to_heterogeneous
+from edgewise.retyping import to_homogeneous as to_homogeneous
 
 to_networkx = DGLGraph.to_networkx
 
@@ -66,9 +70,11 @@ def heterograph(
     The edges are what ``graph`` takes, and each node type is numbered from 0. ``num_nodes_dict``
     has the count of every type, and may add types without edges. Type ids follow the sorted names.
     """
-    edges = _relations(data_dict, device)
-    counts = _node_counts(num_nodes_dict, edges, (0, 2), "node")
-    return _of_relations(schema_of(tuple(counts), tuple(edges)), edges, [*counts.values()], idtype)
+    edges = checked_relations(data_dict, device)
+    counts = node_counts(num_nodes_dict, edges, (0, 2), "node")
+    return graph_of_relations(
+        schema_of(tuple(counts), tuple(edges)), edges, [*counts.values()], idtype
+    )
 
 
 def create_block(
@@ -85,81 +91,11 @@ def create_block(
     ``graph`` or ``heterograph`` takes. Ids are checked whatever ``node_count_check`` says.
     """
     data = data_dict if isinstance(data_dict, Mapping) else {PLAIN_RELATION: data_dict}
-    edges = _relations(data, device)
-    src = _node_counts(num_src_nodes, edges, (0,), "source")
-    dst = _node_counts(num_dst_nodes, edges, (2,), "destination")
+    edges = checked_relations(data, device)
+    src = node_counts(num_src_nodes, edges, (0,), "source")
+    dst = node_counts(num_dst_nodes, edges, (2,), "destination")
     schema = block_schema_of(tuple(src), tuple(dst), tuple(edges))
-    return _of_relations(schema, edges, [*src.values(), *dst.values()], idtype)
-
-
-def _relations(data: Mapping[Relation, Any], device: Device) -> dict[Relation, EdgeList]:
-    """Checked edges, in sorted order of their relations."""
-    if not isinstance(data, Mapping) or not data:
-        kind = "an empty one" if isinstance(data, Mapping) else type(data).__name__
-        raise DGLError(f"expected a dict from relations to their edges, got {kind}")
-    edges = {}
-    for relation, own in sorted((as_relation(key), key) for key in data):
-        try:
-            edges[relation] = EdgeList(data[own], device)
-        except DGLError as error:
-            if len(data) == 1:
-                raise
-            raise DGLError(f"in the relation {relation}: {error}") from None
-    return edges
-
-
-def _node_counts(
-    given: int | Mapping[str, int] | None,
-    edges: Mapping[Relation, EdgeList],
-    ends: tuple[int, ...],
-    owner: str,
-) -> dict[str, int]:
-    """The counts, in sorted order, of the given types and those at these places in a relation."""
-    least: dict[str, int] = {}
-    for relation, own in edges.items():
-        for end in ends:
-            limit = own.least_dst if end else own.least_src
-            least[relation[end]] = max(least.get(relation[end], 0), limit)
-    if given is None:
-        return dict(sorted(least.items()))
-    if not isinstance(given, Mapping):
-        if len(least) > 1:
-            raise DGLError(f"the {owner} counts must be a dict of {sorted(least)}, got {given!r}")
-        given = dict.fromkeys(least, given)
-    if missing := sorted(least.keys() - given.keys()):
-        raise DGLError(f"the {owner} counts {dict(given)} lack the type {missing[0]!r}")
-    counts = {}
-    for ntype, count in given.items():
-        if not isinstance(ntype, str):
-            raise DGLError(f"a node type must be a name, got {ntype!r}")
-        what = f"the number of {owner}s" if ntype == "_N" else f"the number of {ntype!r} {owner}s"
-        counts[str(ntype)] = count = as_count(count, what)
-        if count < least.get(ntype, 0):
-            raise DGLError(
-                f"{what} must be above the largest node id, {least[ntype] - 1}, got {count}"
-            )
-    return dict(sorted(counts.items()))
-
-
-def _of_relations(
-    schema: Schema,
-    edges: Mapping[Relation, EdgeList],
-    counts: Sequence[int],
-    idtype: torch.dtype | None,
-) -> DGLGraph:
-    # Relations that were given without tensors follow the others.
-    lists = [own for own in edges.values() if own.has_tensors] or list(edges.values())
-    devices = {own.device for own in lists}
-    if len(devices) > 1:
-        raise DGLError(f"the id tensors must be on one device, got {sorted(map(str, devices))}")
-    if idtype is None:
-        idtype = torch.int32 if all(own.idtype == torch.int32 for own in lists) else torch.int64
-    check_idtype(idtype, *counts)
-    structures = []
-    for own, (src, dst) in zip(edges.values(), schema.ends, strict=True):
-        own.device = lists[0].device
-        structures.append(own.bipartite(counts[src], counts[dst], idtype))
-    return assemble(schema, structures, counts)
+    return graph_of_relations(schema, edges, [*src.values(), *dst.values()], idtype)
 
 
 def from_scipy(
@@ -197,7 +133,8 @@ def bipartite_from_scipy(
     counts = {vtype: sp_mat.shape[1], utype: sp_mat.shape[0]}
     if utype == vtype:
         counts[utype] = max(sp_mat.shape[:2])
-    result = heterograph({(utype, etype, vtype): (src, dst)}, counts, idtype, device)
+    # As in DGL, the rows' type comes first, which it does in a slice.
+    result = heterograph({(utype, etype, vtype): (src, dst)}, counts, idtype, device)[etype]
     if eweight_name is not None:
         copied = values.clone() if isinstance(values, Tensor) else torch.tensor(values)
         result.edata[eweight_name] = copied.to(result.device)
@@ -217,20 +154,65 @@ def from_networkx(
     An undirected edge becomes two edges, each with its attributes. Edge ids follow NetworkX's
     order, or the attribute ``edge_id_attr_name``.
     """
+    labels, pairs, attributes = _edges_by_id(nx_graph, edge_id_attr_name)
+    result = graph(pairs, num_nodes=len(labels), idtype=idtype, device=device)
+    _set_fields(result, 0, [nx_graph.nodes[label] for label in labels], node_attrs)
+    _set_fields(result, -1, attributes, edge_attrs)
+    return result
+
+
+def bipartite_from_networkx(
+    nx_graph: Any,
+    utype: str,
+    etype: str,
+    vtype: str,
+    u_attrs: Sequence[str] | None = None,
+    e_attrs: Sequence[str] | None = None,
+    v_attrs: Sequence[str] | None = None,
+    edge_id_attr_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
+) -> DGLGraph:
+    """``from_networkx``, for directed edges from nodes whose "bipartite" is 0 to ones with 1."""
+    labels, pairs, attributes = _edges_by_id(nx_graph, edge_id_attr_name)
+    if utype == vtype:
+        raise DGLError(f"a bipartite graph needs two node types, got {utype!r} twice")
+    sides: tuple[dict[int, int], ...] = ({}, {})
+    for node, label in enumerate(labels):
+        side = nx_graph.nodes[label].get("bipartite")
+        if side not in (0, 1):
+            raise DGLError(f"node {label!r} needs 0 or 1 as its 'bipartite', got {side!r}")
+        sides[int(side)][node] = len(sides[int(side)])
+    for u, v in pairs:
+        if u not in sides[0] or v not in sides[1]:
+            raise DGLError(f"the edge {(labels[u], labels[v])} must go from side 0 to side 1")
+    edges = {(utype, etype, vtype): [(sides[0][u], sides[1][v]) for u, v in pairs]}
+    result = heterograph(edges, {utype: len(sides[0]), vtype: len(sides[1])}, idtype, device)[etype]
+    for part, nodes, names in zip(result._schema.ends[0], sides, (u_attrs, v_attrs), strict=True):
+        _set_fields(result, part, [nx_graph.nodes[labels[node]] for node in nodes], names)
+    _set_fields(result, -1, attributes, e_attrs)
+    return result
+
+
+def _edges_by_id(
+    nx_graph: Any, id_name: str | None
+) -> tuple[Sequence[Any], list[tuple[int, int]], list[Any]]:
     if not is_networkx_graph(nx_graph):
         raise DGLError(f"expected a NetworkX graph, got {type(nx_graph).__name__}")
     labels, pairs, attributes = networkx_edges(nx_graph)
-    if edge_id_attr_name is not None:
-        ids = as_vector(_stacked(attributes, edge_id_attr_name, "edge"), "edge ids")
-        order = order_of_ids(ids, len(pairs)).tolist()
-        pairs, attributes = [pairs[i] for i in order], [attributes[i] for i in order]
-    result = graph(pairs, num_nodes=len(labels), idtype=idtype, device=device)
-    for name in node_attrs or ():
-        rows = _stacked([nx_graph.nodes[label] for label in labels], name, "node")
-        result.ndata[name] = rows.to(result.device)
-    for name in edge_attrs or ():
-        result.edata[name] = _stacked(attributes, name, "edge").to(result.device)
-    return result
+    if id_name is None:
+        return labels, pairs, attributes
+    ids = _stacked(attributes, id_name, "edge")
+    ids = as_vector(ids[:, 0] if ids.shape[1:] == (1,) else ids, "edge ids")
+    order = order_of_ids(ids, len(pairs)).tolist()
+    return labels, [pairs[i] for i in order], [attributes[i] for i in order]
+
+
+def _set_fields(
+    graph: DGLGraph, part: Part, attributes: Sequence[Any], names: Sequence[str] | None
+) -> None:
+    for name in names or ():
+        graph._write(part, {name: _stacked(attributes, name, owner_of(part)).to(graph.device)})
 
 
 def _stacked(attributes: Sequence[Mapping[str, Any]], name: str, owner: str) -> Tensor:

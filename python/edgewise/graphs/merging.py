@@ -37,10 +37,10 @@ def merge(reducer: str, arrivals: Sequence[Arrival], what: str, by_edges: bool =
     if len(arrivals) == 1 and reducer != "stack":
         return first.value
     for arrival in arrivals:
-        if not isinstance(arrival.value, Tensor) or is_sparse(arrival.value):
+        if is_sparse(arrival.value):
+            raise refusal(f"{what} from {arrival.relation}")
+        if not isinstance(arrival.value, Tensor):
             kind = type(arrival.value).__name__
-            if is_sparse(arrival.value):
-                raise refusal(f"{what} from {arrival.relation}")
             raise DGLError(f"{what} from {arrival.relation} must be a tensor, got {kind}")
         if arrival.value.shape != first.value.shape:
             raise DGLError(

@@ -72,7 +72,8 @@ class Slicing(GraphCore):
         for parts in (*groups, edges):
             types, ids = origins(self, parts)
             fields = joined_fields(self, parts, None)
-            frames.append(fields | {NTYPE: types.to(self.idtype), NID: ids})
+            dtype = self.idtype if parts is edges else torch.int64  # As in DGL.
+            frames.append(fields | {NTYPE: types.to(dtype), NID: ids.to(dtype)})
         structure = joined_edges(self, edges, sources, destinations)
         counts = [structure.num_src, structure.num_dst][: len(groups)]
         return self._with_structures([structure], counts, frames, schema)

@@ -108,7 +108,7 @@ def _softmax_across(
         count = len(ids[part]) if part in ids else graph._counts[part]
         check_rows(given[part], count, f"the logits{graph._of_type(part)}", graph.device)
         groups.setdefault(schema.ends[part][end == "dst"], []).append(part)
-    results = {}
+    results: dict[Part, Tensor] = {}
     for parts in groups.values():
         structures = [graph._structures[part] for part in parts]
         if ids:

@@ -14,6 +14,7 @@ from edgewise.transforms.functional import (
     to_bidirected,
     to_simple,
 )
+from edgewise.transforms.metapaths import metapath_reachable_graph
 from edgewise.transforms.module import (
     AddReverse,
     AddSelfLoop,
@@ -36,6 +37,7 @@ __all__ = [
     "add_self_loop",
     "compact_graphs",
     "line_graph",
+    "metapath_reachable_graph",
     "remove_edges",
     "remove_nodes",
     "remove_self_loop",

@@ -12,8 +12,8 @@ from commands import ROOT
 DGL_PYTHON = ROOT / ".cache" / "dgl" / "bin" / "python"
 
 
-def results_of(*interpreter):
-    command = [*interpreter, Path(__file__).with_name("dgl_calls.py")]
+def results_of(script, *interpreter):
+    command = [*interpreter, Path(__file__).with_name(script)]
     return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
 
 
@@ -29,8 +29,10 @@ def differences(ours, theirs, place=""):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not DGL_PYTHON.exists(), reason="scripts/setup-dgl.sh installs real DGL")
-def test_results_and_signatures_are_dgls():
-    ours, theirs = results_of(sys.executable, "-m", "edgewise"), results_of(DGL_PYTHON)
+@pytest.mark.parametrize("script", ["dgl_calls.py", "dgl_typed_calls.py"])
+def test_results_and_signatures_are_dgls(script):
+    ours = results_of(script, sys.executable, "-m", "edgewise")
+    theirs = results_of(script, DGL_PYTHON)
     assert ours.keys() == theirs.keys() and len(ours) > 300
     found = [next(differences(ours[call], theirs[call], f"{call} "), None) for call in theirs]
     assert not any(found), "\n".join(filter(None, found))
