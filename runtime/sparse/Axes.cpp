@@ -8,14 +8,22 @@
 
 namespace edgewise::runtime {
 
+static IdArray allPlaces(Processor &processor, int64_t count) {
+  IdArray places = allocateIds(processor, bitsFor(count), count);
+  run(processor, count, NumberIds{places, 0, 1});
+  return places;
+}
+
 Entries makeAxesSparse(Processor &processor, const Entries &from, Shape extents, DLDataType dtype,
-                       const MakeRoom &room) {
+                       bool keepsZeros, const MakeRoom &room) {
   // Only an array that has elements bounds the product of its extents.
   bool isEmpty = from.count == 0 || from.values.rowBytes == 0;
   int64_t parts =
       isEmpty ? 0 : std::reduce(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
   Values split{from.values.data, isEmpty ? 0 : from.values.rowBytes / parts};
-  IdArray places = Marks::ofNonzeros(processor, split, from.count * parts, dtype).list(processor);
+  IdArray places =
+      keepsZeros ? allPlaces(processor, from.count * parts)
+                 : Marks::ofNonzeros(processor, split, from.count * parts, dtype).list(processor);
 
   Entries to = room(places.count);
   gatherValues(processor, to.values, split.data, places);

@@ -7,9 +7,9 @@
 namespace edgewise::runtime {
 
 /// Adds a column for each of the values' leading axes, which have these extents. There is an entry
-/// for each part of a value that is not all zeros, in the same order.
+/// for each part of a value, in the same order. A part that is all zeros has one if `keepsZeros`.
 Entries makeAxesSparse(Processor &processor, const Entries &from, Shape extents, DLDataType dtype,
-                       const MakeRoom &room);
+                       bool keepsZeros, const MakeRoom &room);
 
 /// Keeps the first `numKept` columns of coalesced entries, and moves the others into the values.
 Entries makeAxesDense(Processor &processor, const Entries &from, size_t numKept,

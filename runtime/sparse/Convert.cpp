@@ -76,20 +76,28 @@ static Entries convert(Processor &processor, const ew_sparse &tensor, Entries en
     processor.copy(copy.values.data, entries.values.data, entries.values.rowBytes);
     return copy;
   }
-  if (numColumns > hadColumns) {
+  // Stored zeros stay unless the result has a new sparse axis. A dense result shows no difference.
+  bool keepsZeros = sparseRank > 0 &&
+                    std::ranges::all_of(std::span(axes).first(sparseRank),
+                                        [&](int32_t axis) { return size_t(axis) < hadColumns; });
+  if (numColumns > hadColumns && keepsZeros && entries.values.rowBytes == 0) {
+    numColumns = sparseRank; // Empty values have no parts that could stand for their entries.
+  } else if (numColumns > hadColumns) {
     std::vector<int64_t> extents = extentsOf(shapeOf(tensor), order);
     Shape outer = Shape(extents).first(numColumns), added = outer.subspan(hadColumns);
     if (hadColumns == 0 && order == axes)
-      return makeAxesSparse(processor, entries, added, dtype, room);
+      return makeAxesSparse(processor, entries, added, dtype, keepsZeros, room);
     // Duplicates that cancel leave no entry, as in the dense tensor.
-    entries = makeAxesSparse(
-        processor, keepsDuplicates ? entries : coalesce(processor, entries, dtype), added, dtype,
-        scratchRoom(processor, {outer.begin(), outer.end()},
-                    denseBytes(dtype, Shape(extents).subspan(numColumns))));
+    entries =
+        makeAxesSparse(processor, keepsDuplicates ? entries : coalesce(processor, entries, dtype),
+                       added, dtype, keepsZeros,
+                       scratchRoom(processor, {outer.begin(), outer.end()},
+                                   denseBytes(dtype, Shape(extents).subspan(numColumns))));
   }
   std::vector<Column> columns = entries.columns;
   for (size_t level = 0; level < numColumns; ++level)
     entries.columns[level] = columns[std::ranges::find(order, axes[level]) - order.begin()];
+  entries.columns.resize(numColumns);
 
   if (sparseRank == 0 && canAddUpRows(processor, entries, dtype)) {
     Entries matrix = room(1);

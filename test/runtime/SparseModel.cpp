@@ -121,11 +121,11 @@ size_t sparseRankFor(ew_layout layout, size_t rank, size_t inCoo) {
 
 /// The entries of the converted model, with duplicates summed.
 void addCoalesced(const SparseModel &model, const int32_t *axes, SparseModel &result) {
-  // Zeros are dropped if an axis that was dense is sparse now, or lies outside one that was sparse.
+  // Zeros are dropped if an axis that was dense is sparse now.
   bool dropsZeros = false;
   for (size_t axis = 0; axis < model.shape.size(); ++axis) {
     bool wasDense = size_t(axes ? axes[axis] : axis) >= model.sparseRank;
-    dropsZeros |= axis < std::max(result.sparseRank, model.sparseRank) && wasDense;
+    dropsZeros |= axis < result.sparseRank && wasDense;
   }
   std::map<Index, int64_t> elements = elementsOf(model, axes);
   std::map<Index, bool> stored;
@@ -169,8 +169,8 @@ SparseModel smallModel(std::mt19937 &random, const Index &shape) {
 
 } // namespace
 
-SparseModel randomModel(std::mt19937 &random, ew_layout layout, Index shape, size_t sparseRank,
-                        int64_t count, bool ordered) {
+SparseModel randomModel(std::mt19937 &random, ew_layout layout, const Index &shape,
+                        size_t sparseRank, int64_t count, bool ordered) {
   SparseModel model{layout, shape, sparseRank, {}};
   Index outer = slice(shape, 0, sparseRank);
   model.entries.resize(layout == EW_LAYOUT_DENSE ? 1 : std::ranges::count(outer, 0) ? 0 : count);

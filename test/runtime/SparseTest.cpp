@@ -66,6 +66,17 @@ TEST_F(Sparse, RandomConversionsAndMasksMatchTheModel) {
   expectRandomCases(context, cpuDevice, random, 4000);
 }
 
+TEST_F(Sparse, StoredZerosStayIfNoAxisBecomesSparse) {
+  constexpr int32_t axes[] = {0, 2, 1};
+  ew_conversion conversion = conversionTo(EW_LAYOUT_ROW_SPARSE, axes);
+  SparseModel model{EW_LAYOUT_COO, {3, 2, 2}, 2, {{{0, 0}, {0, 0}}, {{2, 1}, {1, 2}}}};
+  SparseArrays input(context, model, cpuDevice);
+  ew_sparse_result *made = nullptr;
+  check(ew_sparse_convert(context.get(), &input.view, &conversion, &made));
+  EXPECT_EQ(Result(made)->tensor.indices->shape[0], 2);
+  expectConversion(context, cpuDevice, model, conversion);
+}
+
 TEST_F(Sparse, ManyEntriesAreSortedStablyOnAnyThreads) {
   // These reach each width of key and of payload, and the sort by columns.
   for (const Index &shape :
