@@ -135,7 +135,14 @@ def test_a_layer_that_cannot_multiply_first_says_so(case, form):
 
 
 @pytest.mark.parametrize(
-    "case", [case("SGConv", 6, 4), case("GINConv", mlp(6, 4, 5)), case("GraphConv", 6, 4)], ids=str
+    "case",
+    [
+        case("SGConv", 6, 4),
+        case("GINConv", mlp(6, 4, 5)),
+        case("GINConv", layer_cases.Later(lambda: nn.Linear(6, 4))),
+        case("GraphConv", 6, 4),
+    ],
+    ids=str,
 )
 def test_autocast_gives_the_dense_runs_dtype(case):
     graph, layer, x = make_graph(ew, "plain"), disturb(case.make_layer(ew)), torch.eye(12, 6)

@@ -79,7 +79,8 @@ class GINConv(_Isomorphism):
         h_src, h_dst = expand_as_pair(mapped, graph)
         h = self._sum(h_dst, aggregate(graph, h_src, edge_weight, self._reducer))
         if linear.bias is not None:
-            h = h + linear.bias.to(h.dtype)
+            h = h + linear.bias
+        h = h.to(h_dst.dtype)  # Under autocast, eps and the bias are wider than the map's result.
         for step in others:
             h = step(h)
         return h
