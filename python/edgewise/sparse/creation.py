@@ -57,9 +57,7 @@ def sparse_csr_tensor(
     A missing shape comes from the offsets and the largest column. Raises as ``sparse_coo_tensor``
     does, and ValueError for offsets that do not fit or that can be read in two ways.
     """
-    offsets, indices = inputs.of_one_dtype(
-        inputs.as_index(crows, "crows"), inputs.as_index(cols, "cols")
-    )
+    offsets, indices = _vectors("; the batches of CSR are concatenated", crows=crows, cols=cols)
     return _make("csr", offsets, indices, values, shape, dtype, device, requires_grad)
 
 
@@ -73,9 +71,7 @@ def sparse_csc_tensor(
     requires_grad: bool = False,
 ) -> SparseTensor:
     """As ``sparse_csr_tensor``, with offsets for the columns, and of rank 2 only."""
-    offsets, indices = inputs.of_one_dtype(
-        inputs.as_index(ccols, "ccols"), inputs.as_index(rows, "rows")
-    )
+    offsets, indices = _vectors("; CSC has no batches", ccols=ccols, rows=rows)
     return _make("csc", offsets, indices, values, shape, dtype, device, requires_grad)
 
 
@@ -90,6 +86,14 @@ def row_sparse_tensor(
     """From a vector of row ids and those rows. Raises as ``sparse_coo_tensor`` does."""
     ids = inputs.as_index(indices, "the indices")
     return _make("row_sparse", None, ids, values, shape, dtype, device, requires_grad)
+
+
+def _vectors(hint: str, **arrays: Array) -> tuple[Tensor, ...]:
+    vectors = {name: inputs.as_index(array, name) for name, array in arrays.items()}
+    for name, vector in vectors.items():
+        if vector.dim() != 1:
+            raise ValueError(f"{name} must be a vector, got shape {tuple(vector.shape)}{hint}")
+    return inputs.of_one_dtype(*vectors.values())
 
 
 def _make(

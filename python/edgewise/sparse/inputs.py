@@ -78,7 +78,9 @@ def as_dtype(dtype: Dtype) -> torch.dtype:
 
 
 def as_usable_device(device: Device) -> torch.device:
-    """The device as a tensor there would name it."""
+    """The device as a tensor there would name it. Paddle's "gpu" is "cuda"."""
+    if isinstance(device, str) and device.partition(":")[0] == "gpu":
+        device = device.replace("gpu", "cuda", 1)
     try:
         return as_device(device, CPU)
     except DGLError as error:

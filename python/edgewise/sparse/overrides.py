@@ -57,6 +57,29 @@ def _divide(input: Any, other: Any) -> Any:
     return input / other
 
 
+def _grad(outputs: Any, inputs: Any, grad_outputs: Any = None, **options: Any) -> tuple[Any, ...]:
+    """Differentiates values by values, and gives each result its input's pattern."""
+    if options.get("is_grads_batched"):
+        raise TypeError("is_grads_batched is not supported for a sparse tensor; pass its values()")
+    if grad_outputs is None:
+        grad_outputs = [None] * len(outputs)
+    elif torch.overrides.is_tensor_like(grad_outputs):  # type: ignore[no-untyped-call]
+        grad_outputs = [grad_outputs]
+    if len(grad_outputs) != len(outputs):
+        raise ValueError(f"got {len(grad_outputs)} grad_outputs for {len(outputs)} outputs")
+    cotangents = [
+        y._cotangent(given) if is_sparse(y) else given
+        for y, given in zip(outputs, grad_outputs, strict=True)
+    ]
+    ys, xs = ([x.values() if is_sparse(x) else x for x in group] for group in (outputs, inputs))
+    return tuple(
+        SparseTensor(Entries(entries_of(x).pattern, found))
+        if is_sparse(x) and found is not None
+        else found
+        for x, found in zip(inputs, torch.autograd.grad(ys, xs, cotangents, **options), strict=True)
+    )
+
+
 def install() -> None:
     """Makes ``SparseTensor.__torch_function__`` serve them."""
     served: dict[Callable[..., Any], tuple[Any, ...]] = {
@@ -67,6 +90,7 @@ def install() -> None:
         cat: (torch.cat, torch.concat),
         _index_select: (torch.index_select,),
         _multiply: (torch.mul, torch.multiply, Tensor.mul, Tensor.__mul__),
+        _grad: (torch.autograd.grad,),
         _divide: (torch.div, torch.divide, torch.true_divide),
     }
     for override, functions in served.items():

@@ -76,6 +76,15 @@ class Pattern:
         offsets = None if self.offsets is None else change(self.offsets)
         return Pattern(self.layout, self.shape, offsets, indices)
 
+    def equals(self, other: "Pattern") -> bool:
+        """Whether one on the same device has the same entries, in the same layout and order."""
+        return (self.layout, self.shape) == (other.layout, other.shape) and all(
+            torch.equal(*pair) for pair in zip(self._flat(), other._flat(), strict=True)
+        )
+
+    def _flat(self) -> tuple[Tensor, ...]:
+        return self.vectors() if self.offsets is None else (self.offsets, *self.vectors())
+
     def blank(self) -> "Entries":
         """The pattern with values that take no memory, for work on the indices alone."""
         return Entries(self, torch.ones((), dtype=torch.bool, device=self.device).expand(self.nnz))

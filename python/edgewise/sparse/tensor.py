@@ -1,5 +1,6 @@
 """The sparse tensor class."""
 
+import copy
 import numbers
 import operator
 from collections.abc import Callable
@@ -28,6 +29,12 @@ class SparseTensor:
 
     # Leaves `array @ tensor` and `array * tensor` to this class.
     __array_ufunc__ = None
+
+    # `nn.Module` asks a buffer for `is_meta`.
+    is_sparse, is_meta = True, False
+
+    # The caller's tensor that the values view, if it requires grad.
+    _source: Tensor | None = None
 
     def __init__(self, entries: Entries) -> None:
         if not isinstance(entries, Entries):
@@ -58,6 +65,24 @@ class SparseTensor:
     def device(self) -> torch.device:
         """That of the values and the indices."""
         return self.values().device
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether it is on the CPU."""
+        return self.values().is_cpu
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether it is on a GPU."""
+        return self.values().is_cuda
+
+    def is_floating_point(self) -> bool:
+        """Whether the values are."""
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        """Whether the values are, which they cannot be."""
+        return self.dtype.is_complex
 
     def __len__(self) -> int:
         return self._entries.shape[0]
@@ -173,6 +198,12 @@ class SparseTensor:
         """With the axes in reverse order, coalesced and in the same layout."""
         return SparseTensor(conversion.rearranged(self._entries, tuple(range(self.ndim))[::-1]))
 
+    def t(self) -> "SparseTensor":
+        """``T``, for rank 1 or 2."""
+        if self.ndim > 2:
+            raise ValueError(f"t() needs rank 1 or 2, got {self.ndim}; call transpose(a, b)")
+        return self.T
+
     def to(
         self,
         device: Device | Dtype = None,
@@ -197,6 +228,49 @@ class SparseTensor:
     def cuda(self, device: Device = None) -> "SparseTensor":
         """On that GPU, or the current one."""
         return self.to("cuda" if device is None else device)
+
+    def half(self) -> "SparseTensor":
+        """``to(torch.float16)``."""
+        return self.to(torch.float16)
+
+    def bfloat16(self) -> "SparseTensor":
+        """``to(torch.bfloat16)``."""
+        return self.to(torch.bfloat16)
+
+    def float(self) -> "SparseTensor":
+        """``to(torch.float32)``."""
+        return self.to(torch.float32)
+
+    def double(self) -> "SparseTensor":
+        """``to(torch.float64)``."""
+        return self.to(torch.float64)
+
+    def share_memory_(self) -> "SparseTensor":
+        """Moves the arrays to memory that processes can share."""
+        self._entries.pattern.map(Tensor.share_memory_)
+        self.values().share_memory_()  # type: ignore[no-untyped-call]
+        return self
+
+    def copy_(self, other: Any, non_blocking: bool = False) -> "SparseTensor":
+        """Takes the entries of a tensor of this shape, and keeps its layout, dtype and device.
+
+        The values are overwritten if the patterns are equal. Otherwise this tensor gets new arrays.
+        """
+        given, pattern = entries_of(other), self._entries.pattern
+        if given.shape != self._entries.shape:
+            raise ValueError(f"copy_ needs the shape {self._entries.shape}, got {given.shape}")
+        sparse_dim = self.sparse_dim() if self.layout == "coo" else None
+        given = conversion.in_layout(given, self.layout, sparse_dim)
+        new = SparseTensor(given).to(self, non_blocking=non_blocking, copy=True)._entries
+        if pattern.equals(new.pattern):
+            self.values().copy_(new.values)
+        elif self.requires_grad:
+            raise ValueError(
+                "a sparse tensor that requires grad can copy only a tensor of the same pattern"
+            )
+        else:
+            self._entries, self._source = new, None
+        return self
 
     def clone(self) -> "SparseTensor":
         """A copy that shares no memory."""
@@ -256,9 +330,12 @@ class SparseTensor:
         self, gradient: Any = None, retain_graph: bool | None = None, create_graph: bool = False
     ) -> None:
         """Backpropagates a dense or sparse gradient, by default ones, at this tensor's entries."""
-        values = self.values()
-        cotangent = torch.ones_like(values) if gradient is None else self._at_entries(gradient)
-        torch.autograd.backward(values, cotangent, retain_graph, create_graph)
+        torch.autograd.backward(
+            self.values(), self._cotangent(gradient), retain_graph, create_graph
+        )
+
+    def _cotangent(self, gradient: Any) -> Tensor:
+        return torch.ones_like(self.values()) if gradient is None else self._at_entries(gradient)
 
     def _at_entries(self, gradient: Any) -> Tensor:
         if isinstance(gradient, list | tuple):
@@ -313,7 +390,11 @@ class SparseTensor:
     __radd__ = __sub__ = __rsub__ = __add__
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        refuse("a conversion to a NumPy array")
+        raise TypeError(
+            "a conversion to a NumPy array is not supported for a sparse tensor; call its "
+            "to_dense() first. For `scipy_matrix @ x`, which tries one, call "
+            "sparse.matmul(scipy_matrix, x)"
+        )
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -324,12 +405,35 @@ class SparseTensor:
     def __repr__(self) -> str:
         return printing.describe(self._entries)
 
+    def _leaf(self) -> Tensor | None:
+        """The values, or the parameter that they still view, unless an operation made them."""
+        values, source = self.values(), self._source
+        if values.is_leaf:
+            return values
+        if source is None or not source.is_leaf:
+            return None
+        # `module.double()` gives a parameter other memory.
+        return source if source.data_ptr() == values.data_ptr() else None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "SparseTensor":
+        if self._leaf() is None:
+            raise RuntimeError(
+                "only a sparse tensor whose values are a graph leaf, such as a Parameter, supports "
+                "deepcopy; call its detach(), or make it with with_values() inside forward"
+            )
+        result = SparseTensor(self._entries)
+        result.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return result
+
     def __getstate__(self) -> dict[str, Any]:
-        pattern, values = self._entries
-        if not values.is_leaf:
-            values = values.detach().requires_grad_()
-        arrays = pattern.offsets, pattern.indices, values
-        return {"version": PICKLE_VERSION, "parts": (self.layout, self._entries.shape, *arrays)}
+        # The parameter itself goes in, so that a module's copy views the copy's parameter.
+        (pattern, values), leaf = self._entries, self._leaf()
+        kept = values.detach().requires_grad_() if leaf is None else leaf
+        return {
+            "version": PICKLE_VERSION,
+            "parts": (self.layout, self._entries.shape, pattern.offsets, pattern.indices, kept),
+            "is_view": leaf is not None and leaf is not values,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("version") != PICKLE_VERSION:
@@ -338,6 +442,9 @@ class SparseTensor:
                 f"and this Edgewise reads format {PICKLE_VERSION}"
             )
         self._entries = checked(*state["parts"])
+        if state.get("is_view"):
+            with torch.set_grad_enabled(not torch.is_inference_mode_enabled()):
+                vars(self).update(vars(adopt(self._entries)))
 
 
 def refuse(what: str) -> NoReturn:
@@ -358,12 +465,14 @@ def wrap(entries: Entries) -> Any:
 def adopt(entries: Entries) -> SparseTensor:
     """A tensor on the caller's values, whose ``grad`` leaves out their other uses."""
     pattern, values = entries
-    if values.requires_grad and torch.is_grad_enabled():
-        values = values.view_as(values)
-        values.retain_grad()
-    elif values.requires_grad:
-        values = values.detach()
-    return SparseTensor(Entries(pattern, values))
+    if not values.requires_grad:
+        return SparseTensor(entries)
+    if not torch.is_grad_enabled():
+        return SparseTensor(entries).detach()
+    result = SparseTensor(Entries(pattern, values.view_as(values)))
+    result.retain_grad()
+    result._source = values
+    return result
 
 
 # Loading checks the arrays, so `torch.load` may do it with `weights_only`.

@@ -112,7 +112,7 @@ def test_a_float_index_is_a_type_error_before_any_other(index):
         (csr, ([0, 2], [0, 1], [1, 2, 3]), "3"),
         (csr, ([0, 1], [0], [[1, 2]], (1, 1)), "2"),
         (csr, ([[0, 1]], [0], [1], (1, 1)), "2"),
-        (csr, ([0, 1], [[0]], [1], (1, 1)), "[1, 1]"),
+        (csr, ([0, 1], [[0]], [1], (1, 1)), "cols must be a vector, got shape (1, 1)"),
         (row_sparse, ([0, 1], [[1]], (2, 1)), "2"),
         (row_sparse, ([[0]], [[1]], (2, 1)), "[1, 1]"),
         # The rank of a compressed tensor.
