@@ -26,9 +26,10 @@ private:
 /// Gives its memory back when it is deleted, unless generated code has taken that over.
 struct WorkspaceTensor : DLManagedTensorVersioned {
   WorkspaceTensor(Call &call, DLDataType dtype, Shape shape)
-      : DLManagedTensorVersioned{}, call(call), dimensions(shape),
-        memory(call.allocateWorkspace(denseBytes(dtype, shape))) {
+      : call(call), dimensions(shape), memory(call.allocateWorkspace(denseBytes(dtype, shape))) {
     version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+    manager_ctx = nullptr;
+    flags = 0;
     dl_tensor = dimensions.view(memory, call.device, dtype);
     deleter = [](DLManagedTensorVersioned *tensor) {
       std::unique_ptr<WorkspaceTensor> self(static_cast<WorkspaceTensor *>(tensor));
@@ -81,8 +82,8 @@ public:
     std::vector<int64_t> sizes(type.shape, type.shape + type.rank);
     if (!sizes.empty() && sizes[0] == EW_DYNAMIC)
       sizes[0] = arrays.values->rows;
-    valuesView = dimensions.emplace(sizes).view(arrays.values->data, device, dtypeOf(type));
-    values = &valuesView;
+    values = &valuesView.emplace(
+        dimensions.emplace(sizes).view(arrays.values->data, device, dtypeOf(type)));
     return *this;
   }
 
@@ -91,7 +92,7 @@ private:
   DLDevice device;
   std::vector<DLTensor> pattern;
   std::optional<Dimensions> dimensions;
-  DLTensor valuesView{};
+  std::optional<DLTensor> valuesView;
 };
 
 } // namespace

@@ -28,8 +28,8 @@ struct SparseModel {
 };
 
 /// Skewed, with duplicates and zeros. `ordered` sorts the entries wholly, and not just into rows.
-SparseModel randomModel(std::mt19937 &random, ew_layout layout, Index shape, size_t sparseRank,
-                        int64_t count, bool ordered = false);
+SparseModel randomModel(std::mt19937 &random, ew_layout layout, const Index &shape,
+                        size_t sparseRank, int64_t count, bool ordered = false);
 
 /// A model's arrays on a device.
 class SparseArrays {
