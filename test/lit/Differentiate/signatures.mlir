@@ -6,8 +6,8 @@
 // A sum's gradient needs neither its input nor its result.
 // CHECK-LABEL: func @sum_forward({{.*}}) -> tensor<?x4xf32> {
 // CHECK:       func @sum_backward(%[[G:.*]]: !graph.graph<i32>, %{{.*}}: none, %{{.*}}: none, %[[D:.*]]: tensor<?x4xf32>)
-// CHECK:         graph.require_equal
 // CHECK:         %[[R:.*]] = graph.reverse %[[G]]
+// CHECK:         graph.require_equal
 // CHECK:         graph.reduce addf %[[R]]
 func.func @sum(%g: !g, %x: !rows) -> !rows {
   %h = graph.update_all %g : !g src(%x : !rows) message copy_u reduce sum -> !rows
