@@ -34,9 +34,14 @@ def require_dense(layer: nn.Module, name: str, feat: Features) -> None:
         raise sparse_refusal(layer, name)
 
 
+def has_plain_weights(edge_weight: Tensor | None) -> bool:
+    """False for a weight for each feature, which a linear map cannot move past."""
+    return not isinstance(edge_weight, Tensor) or edge_weight.shape[1:][-1:] in ((), (1,))
+
+
 def require_plain_weights(layer: nn.Module, edge_weight: Tensor | None) -> None:
-    """Refuse a weight for each feature, which a linear map cannot move past."""
-    if isinstance(edge_weight, Tensor) and edge_weight.shape[1:][-1:] not in ((), (1,)):
+    """Refuse a weight for each feature."""
+    if edge_weight is not None and not has_plain_weights(edge_weight):
         shape = tuple(edge_weight.shape)
         raise sparse_refusal(layer, "feat", f"with an edge_weight of shape {shape}")
 
@@ -44,16 +49,17 @@ def require_plain_weights(layer: nn.Module, edge_weight: Tensor | None) -> None:
 def steps_from_linear(layer: nn.Module, function: object, name: str) -> list[Any]:
     """What ``function`` applies in turn. The first is an ``nn.Linear`` that may be taken apart."""
     steps = [function]
-    while _acts_as(nn.Sequential, steps[0]) and (inner := [*steps[0]]):  # type: ignore[misc]
+    while acts_as(nn.Sequential, steps[0]) and (inner := [*steps[0]]):  # type: ignore[misc]
         steps[:1] = inner
-    if not _acts_as(nn.Linear, steps[0]):
+    if not acts_as(nn.Linear, steps[0]):
         raise sparse_refusal(
             layer, "feat", f"whose {name} does not begin with an nn.Linear that has no hooks"
         )
     return steps
 
 
-def _acts_as(kind: type[nn.Module], module: object) -> bool:
+def acts_as(kind: type[nn.Module], module: object) -> bool:
+    """Whether calling the module runs ``kind.forward`` and no hook."""
     return (
         isinstance(module, kind)
         and type(module).forward is kind.forward

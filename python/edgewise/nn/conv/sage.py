@@ -12,7 +12,13 @@ from edgewise.graphs.fields import check_rows
 from edgewise.nn.conv.sequences import last_lstm_states
 from edgewise.nn.messages import Features, Widths, aggregate, degree_factors
 from edgewise.nn.parts import RELU_GAIN, map_features
-from edgewise.nn.sparse_features import as_features, require_plain_weights, sparse_refusal
+from edgewise.nn.sparse_features import (
+    acts_as,
+    as_features,
+    has_plain_weights,
+    require_plain_weights,
+    sparse_refusal,
+)
 from edgewise.rows import is_sparse
 from edgewise.utils import check_eq_shape, expand_as_pair
 
@@ -74,25 +80,38 @@ class SAGEConv(nn.Module):
         is_gcn = self._aggre_type == "gcn"
         if is_gcn:
             check_eq_shape(feat)
-        h: Tensor
-        # A linear map commutes with a mean, and the narrower side is the one to send.
+        # A linear map commutes with a mean, and the narrower side is the one to send. But a block
+        # has far fewer destinations than sources to map, and few edges. Its counts are not asked,
+        # since a choice that changed between batches would compile again.
         is_linear = is_gcn or self._aggre_type == "mean"
         maps_first = is_linear and self._in_src_feats > self._out_feats
+        if graph.is_block and has_plain_weights(edge_weight):
+            maps_first = False
         if is_linear and not maps_first and (is_sparse(h_src) or (is_gcn and is_sparse(h_dst))):
             require_plain_weights(self, edge_weight)
             maps_first = True
         if maps_first:
-            mapped = map_features(self.fc_neigh, feat if is_gcn else h_src)
-            h = self._aggregate(graph, mapped, edge_weight)
+            feat = map_features(self.fc_neigh, feat if is_gcn else h_src)
+        h = self._aggregate(graph, feat, edge_weight)
+        if is_gcn:
+            h = h if maps_first else self.fc_neigh(h)
+            h = h if self.bias is None else h + self.bias
         else:
-            h = self.fc_neigh(self._aggregate(graph, feat, edge_weight))
-        if not is_gcn:
-            h = h + self.fc_self(h_dst)
-        elif self.bias is not None:
-            h = h + self.bias
+            h = h + self.fc_self(h_dst) if maps_first else self._map_and_add(h, h_dst)
         if self.activation is not None:
             h = self.activation(h)
         return h if self.norm is None else self.norm(h)
+
+    def _map_and_add(self, neighbors: Tensor, own: Tensor) -> Tensor:
+        h: Tensor = self.fc_self(own)
+        is_plain = all(acts_as(nn.Linear, each) for each in (self.fc_self, self.fc_neigh))
+        if is_plain and not is_sparse(own) and h.dim() == neighbors.dim() == 2:
+            weight = self.fc_neigh.weight
+            # The product adds to the first result, which saves an array and a pass over it.
+            if type(weight) is nn.Parameter and h.dtype == neighbors.dtype == weight.dtype:
+                return h.addmm_(neighbors, weight.T)
+        h = self.fc_neigh(neighbors) + h
+        return h
 
     def _aggregate(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
         h_src, h_dst = expand_as_pair(feat, graph)
