@@ -9,7 +9,7 @@ KIT_ENVIRONMENT := .cache/gpu-kit
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
         test-random test-runtime-alone test-sanitizers test-wheel wheel \
-        bench-gpu bench-relations bench-sparse gpu-kit gpu-quality test-gpu-kit
+        bench-gpu bench-relations bench-sampling bench-sparse gpu-kit gpu-quality test-gpu-kit
 
 build: setup
 	cmake --preset development --log-level=WARNING
@@ -31,6 +31,10 @@ bench-gpu: build
 bench-relations: build
 	@scripts/setup-dgl.sh
 	$(PYTHON) -m benchmarks.relations $(ARGS)
+
+bench-sampling: build
+	@scripts/setup-dgl.sh
+	$(PYTHON) -m benchmarks.sampling $(ARGS)
 
 bench-sparse: build
 	$(PYTHON) -m benchmarks.sparse $(ARGS)

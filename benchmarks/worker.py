@@ -9,7 +9,7 @@ import resource
 import signal
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -28,7 +28,29 @@ Reply = dict[str, Any]
 _PR_SET_PDEATHSIG = 1
 
 
-class Server:
+class Timer:
+    """The part of a server that times the call which `prepare` has set."""
+
+    _call: Call | None = None
+
+    def time(self, calls: int, warm_up_below: float) -> Reply:
+        """Times calls in a row. If they take under `warm_up_below`, they only warm the next up."""
+        timing = self._timed_calls(calls)[1]
+        return self._timed_calls(calls)[1] if timing["seconds"] < warm_up_below else timing
+
+    def _timed_calls(self, calls: int = 1) -> tuple[Any, Reply]:
+        assert self._call is not None
+        gc.disable()
+        faults = _page_faults()
+        start = perf_counter()
+        for _ in range(calls):
+            output = self._call()
+        timing = {"seconds": perf_counter() - start, "page_faults": _page_faults() - faults}
+        gc.enable()
+        return output, timing
+
+
+class Server(Timer):
     """Its public methods are the requests."""
 
     def __init__(self, entry: Entry, exchange: Exchange, workloads: Mapping[str, Workload]) -> None:
@@ -38,7 +60,6 @@ class Server:
         self._graphs: dict[str, tuple[Any, int, int]] = {}
         self._data: list[list[Any]] | None = None  # the inputs and the cotangents
         self._called_on: set[tuple[str, bool]] = set()
-        self._call: Call | None = None
         module, _, name = entry.implementation.rpartition(".")
         module = module if "." in module else f"benchmarks.contenders.{module}"
         factory = getattr(importlib.import_module(module), name)
@@ -82,11 +103,6 @@ class Server:
         setup_seconds, contender.setup_seconds = contender.setup_seconds, {}
         return timing | {"peak_bytes": peak_bytes, "error": error, "setup_seconds": setup_seconds}
 
-    def time(self, calls: int, warm_up_below: float) -> Reply:
-        """Times calls in a row. If they take under `warm_up_below`, they only warm the next up."""
-        timing = self._timed_calls(calls)[1]
-        return self._timed_calls(calls)[1] if timing["seconds"] < warm_up_below else timing
-
     def release(self, return_pages: bool) -> Reply:
         self._data = self._call = None
         self._contender.drop_scratch()
@@ -94,23 +110,16 @@ class Server:
             memory.return_freed_pages()
         return {}
 
-    def _timed_calls(self, calls: int = 1) -> tuple[Any, Reply]:
-        assert self._call is not None
-        gc.disable()
-        faults = _page_faults()
-        start = perf_counter()
-        for _ in range(calls):
-            output = self._call()
-        timing = {"seconds": perf_counter() - start, "page_faults": _page_faults() - faults}
-        gc.enable()
-        return output, timing
-
 
 def _page_faults() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def main(roster: Mapping[str, Entry], workloads: Mapping[str, Workload]) -> None:
+    serve(lambda name, exchange: Server(roster[name], exchange, workloads))
+
+
+def serve(make_server: Callable[[str, Exchange], Timer]) -> None:
     name, folder, memory_cap = sys.argv[1:]
     # An idle worker is stopped, so it would not notice by itself that the harness has gone.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -120,7 +129,7 @@ def main(roster: Mapping[str, Entry], workloads: Mapping[str, Workload]) -> None
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    server = Server(roster[name], Exchange(Path(folder)), workloads)
+    server = make_server(name, Exchange(Path(folder)))
     for line in sys.stdin:
         request = json.loads(line)
         try:

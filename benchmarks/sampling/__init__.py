@@ -1,0 +1,1 @@
+"""Neighbour sampling and mini-batch training, against DGL."""
