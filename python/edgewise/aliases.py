@@ -15,7 +15,7 @@ _SHARED = [
     *("data", "data.citation_graph", "data.dgl_dataset", "data.utils"),
     *("nn", "nn.conv", "nn.functional", "nn.glob", "nn.hetero", "nn.utils"),
     *("data.knowledge_graph", "nn.linear"),
-    *("sampling", "sampling.neighbor"),
+    "sampling",
     *("sampling.negative", "dataloading.base", "dataloading.dataloader"),
     *("dataloading.negative_sampler", "dataloading.neighbor_sampler"),
     *("transforms", "transforms.functional", "transforms.module"),
@@ -34,6 +34,7 @@ _SYNONYMS = {
     "ops.sddmm": "ops",
     "ops.segment": "ops",
     "ops.spmm": "ops",
+    "sampling.neighbor": "sampling",
 }
 
 # Modules of DGL's that are named after one of its functions, which they must not replace.

@@ -2,6 +2,7 @@
 #include "Expect.h"
 #include "edgewise/jit.h"
 #include "edgewise/runtime.h"
+#include "edgewise/sampling.h"
 #include "edgewise/sparse.h"
 
 #include <string.h>
@@ -41,6 +42,16 @@ int main(void) {
   const float *sums = merged->tensor.values->data;
   EXPECT(merged->tensor.values->shape[0] == 2 && sums[0] == 2 && sums[1] == 4);
   ew_sparse_release(merged);
+
+  int64_t one = 1;
+  DLTensor seeds = {places, {kDLCPU, 0}, 1, {kDLInt, 32, 1}, &one, NULL, 0};
+  ew_sampling sampling = {.size = sizeof(ew_sampling), .fanout = -1};
+  ew_graph *block = NULL;
+  EXPECT(!ew_graph_create(&indices, &indices, 5, 5, &graph));
+  EXPECT(!ew_sample_block(NULL, graph, &seeds, &sampling, &block));
+  EXPECT(ew_graph_num_sources(block) == 1 && ew_graph_num_edges(block) == 2);
+  ew_graph_release(block);
+  ew_graph_release(graph);
 
   ew_context_release(context);
   ew_module_release(module);

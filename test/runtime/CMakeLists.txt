@@ -9,6 +9,7 @@ add_executable(edgewise-runtime-tests
   LaunchTest.cpp
   LoaderTest.cpp
   MatmulTest.cpp
+  SamplingTest.cpp
   SparseTest.cpp
   WorkspaceTest.cpp)
 target_link_libraries(edgewise-runtime-tests PRIVATE edgewise-sparse-model GTest::gtest_main)

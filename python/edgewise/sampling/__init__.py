@@ -3,9 +3,9 @@
 from edgewise import transforms as _transforms
 from edgewise.blocks import to_block as _to_block
 from edgewise.graphs.dglgraph import DGLGraph as _DGLGraph
+from edgewise.sampling.frontiers import sample_neighbors, select_topk
 from edgewise.sampling.fused import sample_blocks, sample_neighbors_fused
 from edgewise.sampling.negative import global_uniform_negative_sampling
-from edgewise.sampling.neighbor import sample_neighbors, select_topk
 from edgewise.sampling.tags import sample_neighbors_biased, sort_csc_by_tag, sort_csr_by_tag
 from edgewise.sampling.typed import sample_etype_neighbors
 

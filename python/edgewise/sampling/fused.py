@@ -13,7 +13,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import Ids, as_count
 from edgewise.random import draw_seed, seeded
 from edgewise.sampling.draws import Drawing, Fanout, as_list, fanouts_by_relation
-from edgewise.sampling.neighbor import sample_neighbors
+from edgewise.sampling.frontiers import sample_neighbors
 
 
 def sample_blocks(

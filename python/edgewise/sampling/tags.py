@@ -14,7 +14,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import ID_TYPES, Ids, as_vector, id_limit
 from edgewise.random import draw_seed
 from edgewise.sampling.draws import Draw, as_fanout, is_outward
-from edgewise.sampling.neighbor import frontier_of
+from edgewise.sampling.frontiers import frontier_of
 from edgewise.sampling.typed import only_relation, seeds_of
 from edgewise.sampling.weights import as_numbers
 from edgewise.structure import End, Structure
@@ -45,27 +45,29 @@ def _sort_by_tag(g: DGLGraph, end: End, tag: Ids, name: str, tag_type: str) -> D
         raise DGLError(f"tag_type must be 'node' or 'edge', got {tag_type!r}")
     other: End = "dst" if end == "src" else "src"
     tags = as_vector(tag, "tags").to(structure.device)
-    id_limit(tags, "tags")
+    num_tags = id_limit(tags, "tags")
     count = structure.num_edges if tag_type == "edge" else structure.num_nodes(other)
     if len(tags) != count:
         raise DGLError(f"expected a tag for each of the {count} {tag_type}s, got {len(tags)}")
     structure = structure.with_tags(
         end, tags.clone() if tag_type == "edge" else tags[structure.end(other)]
     )
-    offsets = _order_by_tag(structure, end).offsets().to(structure.device, structure.idtype)
+    offsets = _order_by_tag(structure, end, num_tags).offsets()
+    offsets = offsets.to(structure.device, structure.idtype)
     result = g.local_var()
     result._structures = (structure,)
     (result.srcdata if end == "src" else result.dstdata)[name] = offsets
     return result
 
 
-def _order_by_tag(structure: Structure, end: End) -> _native.TagOrder:
+def _order_by_tag(structure: Structure, end: End, num_tags: int = 0) -> _native.TagOrder:
     on_cpu = structure.on_cpu
 
     def sort() -> _native.TagOrder:
         tags = on_cpu.tags[end]
+        count = num_tags or id_limit(tags, "tags")
         with calling_runtime():
-            return _native.TagOrder(on_cpu.native, end == "src", tags, id_limit(tags, "tags"))
+            return _native.TagOrder(on_cpu.native, end == "src", tags, count)
 
     return on_cpu.derived(("order by tag", end), sort)
 

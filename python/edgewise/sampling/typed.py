@@ -14,7 +14,7 @@ from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import Ids, as_ids, as_vector, id_limit
 from edgewise.random import draw_seed
 from edgewise.sampling.draws import Draw, Fanout, as_list, fanouts_by_type, is_outward
-from edgewise.sampling.neighbor import frontier_of
+from edgewise.sampling.frontiers import frontier_of
 from edgewise.sampling.weights import check_shape, checked_weights, notes_on, weights_for_drawing
 from edgewise.structure import Structure
 
