@@ -51,10 +51,11 @@ def role_of(name: str) -> str | None:
 
 
 def _roles(names: Sequence[str]) -> list[str | None]:
-    """Only beside each other are i and j the ends: after u, i is an item."""
+    """Only in pairs are these letters the ends: after u, i is an item, and t alone is a time."""
     roles, plain = [role_of(name) for name in names], [name.lower() for name in names]
-    if {"i", "j"} <= set(plain) and not {"source", "destination", "end"} & set(roles):
-        roles[plain.index("i")], roles[plain.index("j")] = "source", "destination"
+    for first, second in ("ij", "ht"):
+        if {first, second} <= set(plain) and not {"source", "destination", "end"} & set(roles):
+            roles[plain.index(first)], roles[plain.index(second)] = "source", "destination"
     return roles
 
 

@@ -83,6 +83,11 @@ def test_a_pandas_index_is_left_out(read, sep, columns):
         assert (edges_of(g), dict(g.edata)) == (EDGES, {})
 
 
+def test_triples_have_their_relation_in_the_middle(read):
+    g = read(table("{u},{w},{v}", "h,r,t"))
+    assert (edges_of(g), fields_of(g.edata)) == (EDGES, {"r": WEIGHTS})
+
+
 @pytest.mark.parametrize("header", ["time,i,j", "time i j", "# time\ti\tj"])
 def test_contacts_have_their_time_first(read, header):
     g = read(table(header[-2].join(["{w}", "{u}", "{v}"]), header))
