@@ -4,25 +4,9 @@
  *   edgewise-compile examples/edge_list.mlir -o edge_list.so
  *   edgewise-edge-list ./edge_list.so
  */
-#include "edgewise/runtime.h"
-
-#include <stdio.h>
-#include <stdlib.h>
+#include "c_support.h"
 
 enum { NODES = 5, EDGES = 9, WIDTH = 4, ARGUMENTS = 4, RESULTS = 4 };
-
-static void check(ew_status status) {
-  if (!status)
-    return;
-  fprintf(stderr, "%s\n", ew_status_message(status));
-  ew_status_release(status);
-  exit(EXIT_FAILURE);
-}
-
-static DLTensor view(void *data, DLDataTypeCode code, int32_t rank, int64_t *shape) {
-  return (DLTensor){
-      .data = data, .device = {kDLCPU, 0}, .ndim = rank, .dtype = {code, 32, 1}, .shape = shape};
-}
 
 static void print(const DLTensor *tensor) {
   int64_t count = tensor->shape[0] * (tensor->ndim == 2 ? tensor->shape[1] : 1);
