@@ -1,6 +1,6 @@
 """Helpers for writing layers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from edgewise import rows
@@ -21,6 +21,16 @@ def expand_as_pair(input_: Any, g: Typed | None = None) -> tuple[Any, Any]:
     if g is not None and g.is_block:
         return input_, rows.first(input_, g.num_dst_nodes())
     return input_, input_
+
+
+def recursive_apply(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """``fn(item, *args, **kwargs)`` for each item of nested dicts, lists and tuples."""
+    if isinstance(data, Mapping):
+        return {key: recursive_apply(item, fn, *args, **kwargs) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        results = [recursive_apply(item, fn, *args, **kwargs) for item in data]
+        return tuple(results) if isinstance(data, tuple) else results
+    return fn(data, *args, **kwargs)
 
 
 def check_eq_shape(input_: Any) -> None:

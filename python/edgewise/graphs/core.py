@@ -10,7 +10,6 @@ from edgewise.devices import CPU, Device, as_device
 from edgewise.graphs.fields import as_fields, put_rows
 from edgewise.graphs.ids import Ids, as_ids
 from edgewise.graphs.lazy import Frame, moved
-from edgewise.graphs.schema import PLAIN_RELATION as PLAIN_RELATION
 from edgewise.graphs.schema import EdgeType, Part, Schema, Side
 from edgewise.graphs.segments import Segments
 from edgewise.graphs.views import LocalScope

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from edgewise import rows as any_rows
 from edgewise.base import NID
@@ -30,11 +31,17 @@ class _Recipe(NamedTuple):
         return value.to(self.device)
 
     def gather_for_any_reader(self) -> Tensor:
-        """The first reader may be under ``no_grad`` or in inference mode, and a later one not."""
-        if not self.source.requires_grad and not torch.is_inference_mode_enabled():
+        """``gather``, apart from the modes that the first reader is in, and a later one is not."""
+        is_traced = torch._C._len_torch_dispatch_stack()
+        if not (is_traced or self.source.requires_grad or torch.is_inference_mode_enabled()):
             return self.gather()
         tracks_grad = self.tracks_grad or torch.is_grad_enabled()
-        with torch.inference_mode(False), torch.set_grad_enabled(tracks_grad):
+        # Capturing a user function reads its fields while every op gives a fake tensor.
+        with (
+            _disable_current_modes(),  # type: ignore[no-untyped-call]
+            torch.inference_mode(False),
+            torch.set_grad_enabled(tracks_grad),
+        ):
             # Autograd cannot save ids that were made in inference mode.
             return self._replace(ids=None if self.ids is None else self.ids.clone()).gather()
 
@@ -52,11 +59,12 @@ class Lazy:
         state = self.state
         if not isinstance(state, _Recipe):
             return state
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_dynamo_compiling():
             self.state = value = state.gather()
             return value
         value = state.gather_for_any_reader()
-        if not is_capturing(state.device):
+        # Such a value would not outlive the capture or the transform.
+        if not is_capturing(state.device) and not torch._C._are_functorch_transforms_active():
             self.state = value
         return value
 

@@ -122,6 +122,7 @@ def main():
         results[name] = [
             [each.name, str(each.kind), "" if each.name in ("device", "ctx") else str(each.default)]
             for each in inspect.signature(eval(f"dgl.{name}")).parameters.values()
+            if each.name != "sparse_features"  # A keyword that only Edgewise has.
         ]
     print(json.dumps(results))
 

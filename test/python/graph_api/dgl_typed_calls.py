@@ -53,6 +53,7 @@ dgl.to_homogeneous(g, ["x"], ["w"]), dgl.to_homogeneous(g, store_type=False, ret
 dgl.to_heterogeneous(dgl.to_homogeneous(g, ["x"], ["w"]), g.ntypes, g.etypes)
 dgl.to_heterogeneous(mixed, ["b", "a", "c"], ["s", "r"], "kind", "kind")
 dgl.to_heterogeneous(mixed, "b a c".split(), ["s", "r"], "kind", "kind", meta)
+dgl.utils.recursive_apply([block.srcdata["x"], (w,)], torch.mul, 2)
 dgl.block_to_graph(block), dgl.utils.expand_as_pair(block.srcdata["x"], block)
 sorted(dgl.metapath_reachable_graph(g, [follows, "plays"]).adj_external().to_dense().tolist())
 list(g.to_networkx(["age"], ["w"]).edges(data=True)), list(g.to_networkx(["age"]).nodes(data=True))

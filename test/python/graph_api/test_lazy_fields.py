@@ -41,13 +41,24 @@ def test_only_reading_a_field_gathers_it():
     assert all(g.ndata["x"] is part.ndata["x"] for g in copies)
 
 
-@pytest.mark.filterwarnings("ignore::edgewise.FallbackWarning")
-def test_user_functions_gather_only_what_they_read():
-    part = ring().subgraph([3, 4], store_ids=False)
-    part.apply_edges(lambda edges: {"y": edges.data["w"] + len(edges.src)})
-    part.apply_nodes(lambda nodes: {"y": nodes.data["label"] + 1})
-    assert (part.edata["y"].tolist(), part.ndata["y"].tolist()) == ([5], [31, 41])
-    assert unread(part) == ["x"]
+@pytest.mark.filterwarnings("error::edgewise.FallbackWarning")
+def test_user_functions_compile_and_gather_only_what_they_read():
+    g = ring()
+    w = g.edata["w"].requires_grad_()
+    part = g.subgraph([3, 4], store_ids=False)
+    part.update_all(
+        lambda edges: {"m": edges.data["w"] * len(edges.src)},
+        fn.sum("m", "y"),
+        lambda nodes: {"y": nodes.data["y"] + nodes.data["label"]},
+    )
+    assert part.ndata["y"].tolist() == [30, 46] and unread(part) == ["x"]
+    assert torch.autograd.grad(part.ndata["y"].sum(), w)[0].tolist() == [0, 0, 0, 2, 0, 0]
+
+
+def test_a_first_read_under_torch_func_leaves_a_plain_tensor():
+    part = ring().subgraph([3, 4])
+    assert torch.func.grad(lambda a: (a * part.ndata["x"]).sum())(torch.ones(())) == 30
+    assert part.ndata["x"].numpy().tolist() == [[6, 7], [8, 9]]
 
 
 def test_rows_of_rows_come_from_the_first_tensor():
