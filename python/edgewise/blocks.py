@@ -88,7 +88,7 @@ def _ends_of_edges(g: DGLGraph) -> list[Tensor]:
     ends = [[nodes] for nodes in nodes_on_cpu(g, {})]
     for structure, (_, ntype) in zip(g._structures, g._schema.ends, strict=True):
         ends[ntype].append(structure.on_cpu.end("dst"))
-    return [torch.cat(parts).unique() for parts in ends]
+    return [torch.unique(torch.cat(parts)) for parts in ends]
 
 
 def _with_sources(

@@ -9,7 +9,9 @@ constexpr int64_t fewestBytes = 1 << 17, mostBytes = 1 << 26;
 constexpr size_t mostBuffers = 12;
 
 std::unique_ptr<Buffer> Recycler::takeIdle(int64_t bytes) {
-  std::scoped_lock lock(idle->mutex);
+  std::unique_lock lock(idle->mutex, std::try_to_lock);
+  if (!lock)
+    return nullptr;
   auto fits = [&](const auto &buffer) {
     return buffer->size() >= bytes && buffer->size() <= 2 * bytes;
   };
@@ -36,7 +38,6 @@ std::shared_ptr<const Buffer> Recycler::allocate(int64_t bytes) {
     std::shared_ptr<Idle> kept = home.lock();
     if (!kept)
       return;
-    // It never waits, since in the child of a fork() the lock's holder may be gone.
     std::unique_lock lock(kept->mutex, std::try_to_lock);
     if (!lock)
       return;

@@ -18,6 +18,7 @@ public:
 
 private:
   struct Idle {
+    /// Sampling never waits for it, since in the child of a fork() its holder may be gone.
     std::mutex mutex;
     /// The latest last.
     std::vector<std::unique_ptr<Buffer>> buffers;

@@ -109,8 +109,9 @@ class Drawing:
         self.structures = [structure.on_cpu for structure in g._structures]
         excluded = {} if exclude_edges is None else g._edges_by_type(exclude_edges)
         weights = {} if prob is None else self._weights(g, prob)
-        self._options = [
-            (
+        self._draws = [
+            Draw(
+                -1,
                 self.outward,
                 bool(replace),
                 *weights.get(etype, (None, None)),
@@ -140,6 +141,6 @@ class Drawing:
     def draws(self, fanouts: list[int], seed: int, hop: int = 0) -> list[Draw]:
         """One for each relation."""
         return [
-            Draw(fanout, *options, seed, etype * _RELATION_STREAMS + hop)
-            for etype, (fanout, options) in enumerate(zip(fanouts, self._options, strict=True))
+            draw._replace(fanout=fanout, seed=seed, stream=etype * _RELATION_STREAMS + hop)
+            for etype, (fanout, draw) in enumerate(zip(fanouts, self._draws, strict=True))
         ]

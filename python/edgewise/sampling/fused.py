@@ -47,7 +47,8 @@ def sample_blocks(
     device, destinations = as_device(output_device, g.device), nodes_on_cpu(g, nodes)
     types = node_types(g, destinations)
     by_hop = [fanouts_by_relation(g, fanout) for fanout in reversed(layers)]
-    drawing = Drawing(g, edge_dir, mask or prob, replace, exclude_eids, exclude_first)
+    prob = prob if mask is None else mask
+    drawing = Drawing(g, edge_dir, prob, replace, exclude_eids, exclude_first)
     threads = None if threads is None else as_count(threads, "threads")
     value = draw_seed() if seed is None else operator.index(seed) % 2**64
     graphs = [

@@ -121,7 +121,9 @@ def _joined_weights(parts: Sequence[Tensor | None], num_types: int, types: Any) 
     by_edge = isinstance(types, Tensor)
     counts = types.bincount(minlength=num_types) if by_edge else torch.tensor(types).diff()
     joined = torch.ones(int(counts.sum()), dtype=torch.float64, device=CPU)
-    for etype, (part, place) in enumerate(zip(parts, joined.split(counts.tolist()), strict=False)):
+    for etype, (part, place) in enumerate(
+        zip(parts, torch.split(joined, counts.tolist()), strict=False)
+    ):
         if part is not None and getattr(part, "shape", None) != (0,):
             check_shape(part, len(place), f"prob[{etype}]")
             place.copy_(checked_weights(part, f"prob[{etype}]"))

@@ -26,7 +26,7 @@ def notes_on(structure: Structure, value: Tensor) -> dict[Hashable, Any]:
     """
     if structure.num_edges < FEWEST_EDGES_TO_KEEP or value.is_inference():
         return {}
-    kept = structure.derived("notes on tensors", WeakIdKeyDictionary)
+    kept: Any = structure.derived("notes on tensors", WeakIdKeyDictionary)
     state = value._version, value.data_ptr(), value.shape, value.stride(), value.dtype
     probes = value.detach()[:: structure.num_edges // _PROBES]
     known_state, known_probes, notes = kept.get(value, (None, None, None))

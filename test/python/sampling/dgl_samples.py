@@ -54,9 +54,11 @@ def samples(g, h, nodes, edge_dir, rng):
     seeds, sampling = nodes["a"], dgl.sampling
     excluded = torch.tensor(rng.sample(range(30), 9), dtype=g.idtype)
     fanouts = {"r": -1, "s": 0, "t": 99}
-    yield edges(g.sample_neighbors(seeds, -1, edge_dir), in_order=True)
+    yield edges(g.sample_neighbors(seeds, -1, edge_dir))
     yield edges(g.sample_neighbors(seeds, 99, edge_dir, "p", exclude_edges=excluded))
-    yield edges(h.sample_neighbors(nodes, fanouts, edge_dir, "p", exclude_edges={"t": excluded}))
+    # DGL ignores the edges to exclude under a relation's short name.
+    by_type = {("b", "t", "a"): excluded}
+    yield edges(h.sample_neighbors(nodes, fanouts, edge_dir, "p", exclude_edges=by_type))
     yield edges(
         g.sample_etype_neighbors(seeds, [0, 9, 20, 30], torch.tensor([-1, 0, 99]), edge_dir)
     )
@@ -72,9 +74,10 @@ def samples(g, h, nodes, edge_dir, rng):
     yield edges(tagged.sample_neighbors_biased(seeds, -1, torch.tensor([1.0, 0, 2]), edge_dir))
     if edge_dir == "in":
         yield block(dgl.to_block(h))
-        yield block(dgl.to_block(h.sample_neighbors(nodes, -1), nodes, include_dst_in_src=False))
-        yield block(dgl.to_block(g.sample_neighbors(seeds, -1), seeds))
-        yield block(g.long().sample_neighbors_fused(seeds.long(), -1))
+        yield block(dgl.to_block(h.in_subgraph(nodes), nodes, include_dst_in_src=False))
+        yield block(dgl.to_block(g.in_subgraph(seeds), seeds))
+        # DGL shuffles a node's edges even when it takes them all.
+        yield edges(g.long().sample_neighbors_fused(seeds.long(), -1))
 
 
 def main():
