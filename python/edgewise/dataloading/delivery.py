@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map
 
 from edgewise import rows
 from edgewise.base import NID
+from edgewise.dataloading.gathering import gather_now
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.sparse import SparseTensor
@@ -78,7 +79,8 @@ def _gather(sample: DGLGraph, parent: DGLGraph, view: _View, kind: Any, name: st
     """Returns whether there is such a field."""
     fields = getattr(sample, view)[kind].data
     if name in fields:
-        return fields[name] is not None  # An inherited field is gathered by its first read.
+        gather_now(sample._frames[fields._part], name)
+        return True
     whole = (parent.edges if view == "edges" else parent.nodes)[kind].data
     if name not in whole:
         return False

@@ -181,6 +181,30 @@ def test_only_the_named_fields_are_gathered_ahead():
     )
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: x,
+        lambda x: x.half(),
+        lambda x: x.bfloat16(),
+        lambda x: x[:, ::2],
+        lambda x: x.requires_grad_(),
+        lambda x: x.view(-1, 10, 7),
+    ],
+)
+def test_wide_rows_are_prefetched_exactly(make):
+    g, table = typed_graph(), torch.randn(12, 70)
+    table[:, :3] = torch.tensor([torch.nan, -torch.inf, -0.0])
+    g.nodes["game"].data["wide"] = table = make(table)
+    sampler = NeighborSampler([0], prefetch_node_feats=["wide"])
+    batches = DataLoader(g, {"user": [0, 1, 2], "game": [7, 11, 0]}, sampler, batch_size=3)
+    for ids, (_, _, (block,)) in zip([[], [7, 11, 0]], batches, strict=True):
+        rows = block.srcnodes["game"].data["wide"]
+        torch.testing.assert_close(rows, table[ids], rtol=0, atol=0, equal_nan=True)
+        assert rows.requires_grad == table.requires_grad
+        assert torch.equal(rows.signbit(), table[ids].signbit())
+
+
 def test_a_sample_of_any_shape_gets_its_marked_fields_by_id():
     class Bare(Sampler):
         def sample(self, g, indices):

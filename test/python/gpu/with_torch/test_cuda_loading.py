@@ -14,7 +14,7 @@ from edgewise.nn import SAGEConv
 @pytest.fixture
 def g():
     graph = random_graph(30, 120)
-    graph.ndata["feat"], graph.ndata["unused"] = torch.randn(2, 30, 4)
+    graph.ndata["feat"], graph.ndata["unused"] = torch.randn(2, 30, 32)
     graph.edata["w"] = torch.rand(120)
     return graph
 
@@ -36,7 +36,7 @@ def epoch(g, indices, sampler, **options):
 def test_a_layer_trains_on_delivered_blocks(g, home, ids_on, options):
     sampler, layer = (
         NeighborSampler([3], prob="w", prefetch_node_feats=["feat"]),
-        SAGEConv(4, 2, "mean"),
+        SAGEConv(32, 2, "mean"),
     )
 
     def step(inputs, outputs, blocks):
