@@ -1,6 +1,7 @@
 import functools
 import os
 import tempfile
+from urllib.error import URLError
 
 import pytest
 
@@ -17,6 +18,18 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and os.environ.get("EDGEWISE_SLOW") != "1":
         pytest.skip("set EDGEWISE_SLOW=1 to run it")
+
+
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    """No data set is downloaded, or found from an earlier download."""
+    from edgewise.data import planetoid
+
+    def download(*arguments):
+        raise URLError("no network")
+
+    monkeypatch.setattr(planetoid, "read_with_pyg", download)
+    monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path))
 
 
 @pytest.fixture(scope="session", params=["fused", "reference"])

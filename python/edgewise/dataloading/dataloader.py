@@ -136,7 +136,7 @@ class DataLoader:
         if not isinstance(self.dataset, Batches):
             if self.shuffle:
                 self.dataset.shuffle()
-            return iter(self.dataset)
+            return iter(self.dataset)  # type: ignore[no-any-return]
         # Processes must agree on the order, however each was seeded.
         entropy = (int(self.ddp_seed) % 2**64, self._epoch) if self.use_ddp else seed
         self._epoch += 1

@@ -62,8 +62,8 @@ def deliver(sample: Any, parent: DGLGraph, device: torch.device) -> Any:
     def move(item: Any) -> Any:
         if not isinstance(item, (DGLGraph, Tensor, SparseTensor)):
             return item
-        moved = item.to(device)
-        if isinstance(moved, DGLGraph):
+        moved: Any = item.to(device)
+        if isinstance(item, DGLGraph):
             for view, kind, name in _marks.get(item, ()):
                 kinds = getattr(moved, _TYPES[view]) if kind is None else [kind]
                 if not sum(_gather(moved, parent, view, each, name) for each in kinds):

@@ -51,7 +51,7 @@ def _free_before_edges(structure: Structure, width: int, no_loops: bool) -> Tens
     """For each candidate that is an edge, in order, how many earlier ones are not."""
     pairs = adjacency.sorted_pairs(structure)[0]
     src, dst = pairs[:, adjacency.pair_starts(pairs)].long()
-    places = src * width + dst
+    places: Tensor = src * width + dst
     if no_loops:
         places = (places - (dst > src).long())[src != dst]
     return places - torch.arange(len(places), device=places.device)

@@ -3,26 +3,18 @@
 import os
 import re
 from pathlib import Path
-from urllib.error import URLError
 
 import pytest
 from commands import ROOT
 
-from edgewise.data import planetoid
 from examples import demo
 
-pytestmark = pytest.mark.filterwarnings("error::edgewise.FallbackWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::edgewise.FallbackWarning"),
+    pytest.mark.usefixtures("offline"),
+]
 
 DATA = Path(os.environ.get("EDGEWISE_DATA") or ROOT.parent / "shared" / "data")
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    def download(*arguments):
-        raise URLError("no network")
-
-    monkeypatch.setattr(planetoid, "read_with_pyg", download)
-    monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path))
 
 
 def accuracies(printed, graph):

@@ -1,7 +1,6 @@
 """The mini-batch examples learn, and compile only in their first step. Nothing is downloaded."""
 
 import statistics
-from urllib.error import URLError
 
 import pytest
 import torch
@@ -11,21 +10,14 @@ from torch.nn import functional as F
 import edgewise as ew
 from benchmarks.graphs import data_file
 from edgewise.capture.tracing import Tracer
-from edgewise.data import planetoid
 from edgewise.dataloading import DataLoader, NeighborSampler
 from edgewise.nn import GATConv, SAGEConv
 from examples import citations, link_prediction, sage
 
-pytestmark = pytest.mark.filterwarnings("error::edgewise.FallbackWarning")
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    def download(*arguments):
-        raise URLError("no network")
-
-    monkeypatch.setattr(planetoid, "read_with_pyg", download)
-    monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path))
+pytestmark = [
+    pytest.mark.filterwarnings("error::edgewise.FallbackWarning"),
+    pytest.mark.usefixtures("offline"),
+]
 
 
 @pytest.fixture
@@ -56,8 +48,8 @@ def test_nothing_is_compiled_or_captured_after_the_first_batch(monkeypatch):
     for owner, name in (ew.ir, "compile"), (Tracer, "trace"):
         function = getattr(owner, name)
 
-        def counted(*arguments, name=name, function=function, **options):
-            events.append(name)
+        def counted(*arguments, event=name, function=function, **options):
+            events.append(event)
             return function(*arguments, **options)
 
         monkeypatch.setattr(owner, name, counted)

@@ -110,8 +110,8 @@ class SAGEConv(nn.Module):
             # The product adds to the first result, which saves an array and a pass over it.
             if type(weight) is nn.Parameter and h.dtype == neighbors.dtype == weight.dtype:
                 return h.addmm_(neighbors, weight.T)
-        h = self.fc_neigh(neighbors) + h
-        return h
+        total: Tensor = self.fc_neigh(neighbors) + h
+        return total
 
     def _aggregate(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
         h_src, h_dst = expand_as_pair(feat, graph)
