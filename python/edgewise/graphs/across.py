@@ -137,15 +137,23 @@ class AcrossRelations(Queries):
             reduce,
             apply,
             selection,
+            self._schema.relations[part],
         )
 
     def _on_edges(self, part: Part, function: Any, ids: Tensor | None) -> Fields:
         frames, (src, dst) = self._frames, self._schema.ends[part]
         return passing.apply_edges(
-            self._structures[part], frames[src], frames[dst], frames[part], function, ids
+            self._structures[part],
+            frames[src],
+            frames[dst],
+            frames[part],
+            function,
+            ids,
+            self._schema.relations[part],
         )
 
     def _on_nodes(
         self, part: Part, fields: Mapping[str, Tensor], function: Any, ids: Tensor | None
     ) -> Fields:
-        return passing.apply_nodes(self._structures[0], fields, function, self._counts[part], ids)
+        count, ntype = self._counts[part], self._schema.ntypes[part]
+        return passing.apply_nodes(self._structures[0], fields, function, count, ids, ntype=ntype)

@@ -38,7 +38,7 @@ class _Recipe(NamedTuple):
         tracks_grad = self.tracks_grad or torch.is_grad_enabled()
         # Capturing a user function reads its fields while every op gives a fake tensor.
         with (
-            _disable_current_modes(),  # type: ignore[no-untyped-call]
+            _disable_current_modes(),
             torch.inference_mode(False),
             torch.set_grad_enabled(tracks_grad),
         ):

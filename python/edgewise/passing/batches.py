@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, MutableMapping
 
 from torch import Tensor
 
-from edgewise.passing.call import Role, describe_field, missing_field
+from edgewise.passing.call import Relation, Role, describe_field, missing_field
 from edgewise.rows import is_sparse
 
 
@@ -57,8 +57,6 @@ class EdgeBatch:
     ``src``, ``dst`` and ``data`` map field names to tensors with one row for each edge.
     """
 
-    canonical_etype = ("_N", "_E", "_N")
-
     def __init__(
         self,
         src: LazyFields,
@@ -66,12 +64,19 @@ class EdgeBatch:
         data: LazyFields,
         size: int,
         ids: Callable[[], tuple[Tensor, Tensor, Tensor]],
+        relation: Callable[[], Relation],
     ) -> None:
         self.src = src
         self.dst = dst
         self.data = data
         self._size = size
         self._ids = ids
+        self._relation = relation
+
+    @property
+    def canonical_etype(self) -> Relation:
+        """The edges' (source type, edge type, destination type)."""
+        return self._relation()
 
     def edges(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each edge's source, destination and id in the whole graph, in the graph's id type."""
@@ -93,15 +98,24 @@ class NodeBatch:
     id; elsewhere it is None.
     """
 
-    ntype = "_N"
-
     def __init__(
-        self, data: LazyFields, mailbox: LazyFields | None, size: int, ids: Callable[[], Tensor]
+        self,
+        data: LazyFields,
+        mailbox: LazyFields | None,
+        size: int,
+        ids: Callable[[], Tensor],
+        ntype: Callable[[], str],
     ) -> None:
         self.data = data
         self.mailbox = mailbox
         self._size = size
         self._ids = ids
+        self._ntype = ntype
+
+    @property
+    def ntype(self) -> str:
+        """The nodes' type."""
+        return self._ntype()
 
     def nodes(self) -> Tensor:
         """Each node's id, in the graph's id type."""

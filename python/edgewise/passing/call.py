@@ -27,6 +27,9 @@ Phase = Literal["message", "reduce", "apply"]
 # Messages and reduced values exist only inside the kernel, so they are known by type alone.
 Frames = dict[Role, Mapping[str, Tensor | Type]]
 
+Relation = tuple[str, str, str]
+UNTYPED = ("_N", "_E", "_N")
+
 _OWNERS = {"src": "source", "dst": "destination", "mailbox": "message"}
 
 
@@ -46,6 +49,9 @@ class Call:
     selection: Selection | None = None
     # The ids that a user sees, where the structure holds a part of their graph.
     edge_ids: Tensor | None = None
+    relation: Relation = UNTYPED
+    # The whole graph's edge fields then, which tell their types without a gather.
+    all_edge_fields: Fields | None = None
     closures: list[Sequence[Any]] = field(default_factory=list)
     # For each function, the values that PyTorch has computed ahead of the kernel.
     hoisted: dict[int, dict[Hashable, Any]] = field(default_factory=dict)

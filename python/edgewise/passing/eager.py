@@ -76,6 +76,7 @@ def apply_nodes(
     num_nodes: int,
     node_ids: Tensor | None = None,
     may_be_sparse: bool = True,
+    ntype: str = "_N",
 ) -> dict[str, Tensor]:
     """Run ``function`` in PyTorch. Each result has one row for each node, or for each given id."""
     if not callable(function):
@@ -86,7 +87,7 @@ def apply_nodes(
         own = torch.arange(size, device=structure.device) if node_ids is None else node_ids
         return own.to(structure.idtype)
 
-    batch = NodeBatch(_rows_of("node", data, node_ids), None, size, ids)
+    batch = NodeBatch(_rows_of("node", data, node_ids), None, size, ids, lambda: ntype)
     return _results(function, batch, structure.device, may_be_sparse)
 
 
@@ -96,7 +97,7 @@ def on_edges(call: Call, edge_ids: Tensor) -> Call:
     src, dst = (whole.end("src")[edge_ids], whole.end("dst")[edge_ids])
     fields = {**call.fields, "edge": _rows_of("edge", call.fields["edge"], edge_ids)}
     part = Structure(src, dst, whole.num_src, whole.num_dst, whole.idtype)
-    return Call(part, fields, edge_ids=edge_ids)
+    return Call(part, fields, None, edge_ids, call.relation, call.fields["edge"])
 
 
 def sending_edges(structure: Structure, selection: Selection) -> Tensor:
@@ -123,6 +124,7 @@ def send(call: Call, function: UserFunction) -> dict[str, Tensor]:
         _rows_of("edge", fields["edge"], None),
         structure.num_edges,
         ids,
+        lambda: call.relation,
     )
     return _results(function, batch, structure.device)
 
@@ -157,6 +159,7 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
             LazyFields("mailbox", messages, lambda name: piece("mailbox", name, bucket)),
             len(ids),
             lambda: ids.to(structure.idtype, copy=True),
+            lambda: call.relation[2],
         )
         return _results(function, batch, structure.device)
 
@@ -181,6 +184,7 @@ def _reduce_nothing(call: Call, function: UserFunction) -> dict[str, Tensor]:
         LazyFields("mailbox", messages, lambda name: any_rows.zeros(messages[name], 1)[None]),
         1,
         lambda: torch.zeros(1, dtype=structure.idtype, device=structure.device),
+        lambda: call.relation[2],
     )
     results = _results(function, batch, structure.device)
     # Through the messages, so that their inputs get a gradient of zero.
@@ -216,5 +220,7 @@ def apply_and_write(
     results = dict(_rows_of("node", reduced, rows)) if keeps_reduced or apply is None else {}
     if apply is not None:
         visible = ChainMap(reduced, data)  # type: ignore[arg-type]
-        results |= apply_nodes(structure, visible, apply, structure.num_dst, rows, rows is None)
+        results |= apply_nodes(
+            structure, visible, apply, structure.num_dst, rows, rows is None, call.relation[2]
+        )
     return results if rows is None else _written(results, rows, data, structure.num_dst)

@@ -17,12 +17,14 @@ from edgewise.function import MessageFunction, ReduceFunction, copy_e
 from edgewise.passing import eager, report
 from edgewise.passing.builtin_stages import message_stage, reduce_stage
 from edgewise.passing.call import (
+    UNTYPED,
     Call,
     Fields,
     Frames,
     Function,
     Functions,
     Phase,
+    Relation,
     Selection,
     UserFunction,
 )
@@ -60,6 +62,7 @@ def send_and_reduce(
     reduce: Functions,
     apply: UserFunction | None = None,
     selection: Selection | None = None,
+    relation: Relation = UNTYPED,
 ) -> dict[str, Tensor]:
     """Send messages, reduce them, apply, and return whole new destination fields.
 
@@ -70,7 +73,7 @@ def send_and_reduce(
     if apply is not None and not callable(apply):
         raise DGLError(f"expected an apply function, got {apply!r}")
     keeps_reduced = apply is not None and type(reduce) in (list, tuple)
-    call = Call(structure, {"src": src, "dst": dst, "edge": edge}, selection)
+    call = Call(structure, {"src": src, "dst": dst, "edge": edge}, selection, None, relation)
     outcome = _compiled(call, messages, reducers, apply, keeps_reduced)
     if not isinstance(outcome, NotCompilable):
         return outcome
@@ -85,7 +88,9 @@ def send_and_reduce(
         sent = {name: rows.index_select(0, order) for name, rows in listed.items()}
     else:
         sent = _send_each(part, messages)
-    mail = Call(part.structure, {"dst": dst, "edge": sent}, edge_ids=part.edge_ids)
+    mail = Call(
+        part.structure, {"dst": dst, "edge": sent}, edge_ids=part.edge_ids, relation=relation
+    )
     reduced = _reduce_each(mail, reducers, outcome)
     results = eager.apply_and_write(call, reduced, apply, keeps_reduced)
     _warn(outcome)
@@ -100,9 +105,10 @@ def apply_edges(
     edge: Fields,
     function: Functions,
     edge_ids: Tensor | None = None,
+    relation: Relation = UNTYPED,
 ) -> dict[str, Tensor]:
     """Compute fields with one row for each edge, or for each given id."""
-    call = Call(structure, {"src": src, "dst": dst, "edge": edge})
+    call = Call(structure, {"src": src, "dst": dst, "edge": edge}, relation=relation)
     if edge_ids is not None:
         call = eager.on_edges(call, edge_ids)
     messages = _listed(function, "message")
@@ -140,7 +146,7 @@ def _stages(
             # Importing Dynamo takes a second, which a program of builtins is spared.
             import edgewise.passing.user_stages as user_stages
 
-            stage, closure = user_stages.stage_for(function, phase, frames, call.structure)
+            stage, closure = user_stages.stage_for(function, phase, frames, call)
         if isinstance(stage, NotCompilable):
             return stage
         stages.append(stage)
@@ -159,6 +165,8 @@ def _compiled(
     """The call's results from one program, or why there is none."""
     call.closures, call.hoisted = [], {}
     frames: Frames = dict(call.fields)
+    if call.all_edge_fields is not None:
+        frames["edge"] = call.all_edge_fields
     found = _stages(call, "message", messages, frames)
     if isinstance(found, NotCompilable):
         return found

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from edgewise.capture.tracing import Entry, ask, read, write
 from edgewise.passing.batches import EdgeBatch, LazyFields, NodeBatch
-from edgewise.passing.call import Phase, Role
+from edgewise.passing.call import Phase, Relation, Role
 
 
 class _Names:
@@ -31,6 +31,10 @@ def _fields(role: Role, sizes: Tensor) -> LazyFields:
     return LazyFields(role, _Names(role), lambda name: read(sizes, (role, name)))
 
 
+def _relation() -> Relation:
+    return ask("relation", "edge")  # type: ignore[no-any-return]
+
+
 def _written(sizes: Tensor, results: object) -> list[Tensor]:
     if not isinstance(results, Mapping):
         raise TypeError("the function does not return a dict")
@@ -42,11 +46,13 @@ def _message(function: Any, sizes: Tensor) -> list[Tensor]:
         return read(sizes, ("id", "src")), read(sizes, ("id", "dst")), read(sizes, ("id", "edge"))
 
     src, dst, data = _fields("src", sizes), _fields("dst", sizes), _fields("edge", sizes)
-    return _written(sizes, function(EdgeBatch(src, dst, data, sizes.shape[0], ids)))
+    return _written(sizes, function(EdgeBatch(src, dst, data, sizes.shape[0], ids, _relation)))
 
 
 def _nodes(sizes: Tensor, data: LazyFields, mailbox: LazyFields | None) -> NodeBatch:
-    return NodeBatch(data, mailbox, sizes.shape[0], lambda: read(sizes, ("id", "node")))
+    return NodeBatch(
+        data, mailbox, sizes.shape[0], lambda: read(sizes, ("id", "node")), lambda: _relation()[2]
+    )
 
 
 def _reduce(function: Any, sizes: Tensor) -> list[Tensor]:

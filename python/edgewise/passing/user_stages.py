@@ -12,6 +12,7 @@ import torch
 from edgewise.capture import aten, tracing
 from edgewise.capture.builder import Location, NotCompilable, Type
 from edgewise.passing.call import (
+    Call,
     Frames,
     Phase,
     SparseField,
@@ -23,7 +24,6 @@ from edgewise.passing.call import (
 from edgewise.passing.captured_stage import CapturedStage
 from edgewise.passing.plan import Stage
 from edgewise.passing.stand_ins import ENTRIES
-from edgewise.structure import Structure
 
 Found = tuple[Stage | NotCompilable, Sequence[Any]]
 
@@ -33,10 +33,12 @@ MAX_VARIANTS = 32
 _SPARSE = "sparse"
 
 
-def _answer(question: tuple[Any, ...], frames: Frames, idtype: torch.dtype) -> Any:
+def _answer(question: tuple[Any, ...], frames: Frames, call: Call) -> Any:
     kind, role = question[:2]
+    if kind == "relation":
+        return call.relation
     if role == "id":
-        return Type((), idtype)
+        return Type((), call.structure.idtype)
     if kind == "names":
         return tuple(frames[role])
     is_present = question[2] in frames[role]
@@ -49,16 +51,16 @@ def _answer(question: tuple[Any, ...], frames: Frames, idtype: torch.dtype) -> A
 class _Questions:
     """Notes what a function learns about the fields while it is traced."""
 
-    def __init__(self, frames: Frames, structure: Structure) -> None:
-        self.device = structure.device
+    def __init__(self, frames: Frames, call: Call) -> None:
+        self.device = call.structure.device
         self.answers: dict[tuple[Any, ...], Any] = {}
         self.types: dict[Any, Type] = {}
         self.sparse_field: str | None = None
         self._frames = frames
-        self._idtype = structure.idtype
+        self._call = call
 
     def ask(self, question: Any) -> Any:
-        self.answers[question] = _answer(question, self._frames, self._idtype)
+        self.answers[question] = _answer(question, self._frames, self._call)
         return self.answers[question]
 
     def type_of(self, key: Any) -> tuple[Type, bool]:
@@ -93,14 +95,14 @@ class _Family:
         self._variants: Counter[Hashable] = Counter()
         self._under_transform = NotCompilable(f"{label} is called under torch.func", place)
 
-    def stage_for(self, function: UserFunction, frames: Frames, structure: Structure) -> Found:
+    def stage_for(self, function: UserFunction, frames: Frames, call: Call) -> Found:
         if torch._C._are_functorch_transforms_active():
             # No guard covers this, so a failed capture would outlast the transform.
             return self._under_transform, ()
-        captures, idtype = self._captures, structure.idtype
+        captures = self._captures
         for capture in captures:
             for question, answer in capture.answers:
-                if _answer(question, frames, idtype) != answer:
+                if _answer(question, frames, call) != answer:
                     break
             else:
                 closure = capture.guard.match(function) if capture.guard else ()
@@ -108,7 +110,7 @@ class _Family:
                     if capture is not captures[0] and capture.guard:
                         self._captures = [capture, *(c for c in captures if c is not capture)]
                     return capture.outcome, closure
-        return self._add(self._capture(function, frames, structure), function)
+        return self._add(self._capture(function, frames, call), function)
 
     def _add(self, capture: _Capture, function: UserFunction) -> Found:
         closure = capture.guard.match(function) if capture.guard else ()
@@ -123,8 +125,8 @@ class _Family:
         self._captures = [capture, *live] if capture.guard else [*live, capture]
         return capture.outcome, closure
 
-    def _capture(self, function: UserFunction, frames: Frames, structure: Structure) -> _Capture:
-        attempt = functools.partial(self._attempt, function, frames, structure)
+    def _capture(self, function: UserFunction, frames: Frames, call: Call) -> _Capture:
+        attempt = functools.partial(self._attempt, function, frames, call)
         # Symbols for what has changed save later captures, but not every op takes one.
         general = capture = attempt(static=False)
         if isinstance(capture.outcome, NotCompilable) and self._captures:
@@ -149,11 +151,11 @@ class _Family:
         self,
         function: UserFunction,
         frames: Frames,
-        structure: Structure,
+        call: Call,
         static: bool,
         unbacked: Sequence[str] = (),
     ) -> _Capture:
-        questions = _Questions(frames, structure)
+        questions = _Questions(frames, call)
         try:
             with self._tracer.trace(function, questions, static, unbacked) as traced:
                 outcome = self._import(traced, questions)
@@ -170,7 +172,7 @@ class _Family:
         per_edge = [
             source
             for source, shape in traced.closure_shapes().items()
-            if str(tuple(shape[:1])) == str((structure.num_edges,))
+            if str(tuple(shape[:1])) == str((call.structure.num_edges,))
         ]
         return _Capture(
             tuple(questions.answers.items()), guard, outcome, traced.outline(), per_edge
@@ -189,17 +191,17 @@ class _Family:
 _families: dict[tuple[int, Phase, torch.device], _Family] = {}
 
 
-def stage_for(function: UserFunction, phase: Phase, frames: Frames, structure: Structure) -> Found:
+def stage_for(function: UserFunction, phase: Phase, frames: Frames, call: Call) -> Found:
     """The function's stage or why there is none, and what the function closes over."""
     inner: Any = function
     while isinstance(inner, functools.partial | MethodType):
         inner = inner.func if isinstance(inner, functools.partial) else inner.__func__
     code = getattr(inner, "__code__", None) or type(inner)
-    key = id(code), phase, structure.device
+    key = id(code), phase, call.structure.device
     if key not in _families:
         _families[key] = _Family(phase, name_of(function), _place_of(inner))
         weakref.finalize(code, _families.pop, key, None)
-    return _families[key].stage_for(function, frames, structure)
+    return _families[key].stage_for(function, frames, call)
 
 
 def _place_of(function: Any) -> Location:

@@ -241,3 +241,28 @@ def test_typed_linear_maps_and_tables():
     assert_close(linear(rows), {FOLLOWS: tables.weight[FOLLOWS][[4, 0]] @ weight.T + bias})
     tables.reset_parameters()
     assert tables.weight[FOLLOWS].abs().max() <= math.sqrt(6 / 8)
+
+
+@pytest.mark.parametrize("compiles", [True, False])
+def test_user_functions_know_their_types(compiles, recwarn):
+    factors, shifts = {"plays": 10.0, "makes": 100.0, "follows": -1.0}, {"game": 1.0, "user": 2.0}
+
+    def message(edges):
+        rows = edges.src["x"] if compiles else torch.tensor(edges.src["x"].tolist())
+        return {"m": rows * factors[edges.canonical_etype[1]]}
+
+    def reduce(nodes):
+        rows = nodes.mailbox["m"] if compiles else torch.tensor(nodes.mailbox["m"].tolist())
+        return {"h": rows.sum(1) + shifts[nodes.ntype]}
+
+    def apply(nodes):
+        return {"h": nodes.data["h"] * shifts[nodes.ntype]}
+
+    g = small()
+    functions = dict.fromkeys(["plays", "makes", FOLLOWS], (message, reduce, apply))
+    g.multi_update_all(functions, "sum", apply)
+    assert [h.flatten().tolist() for h in g.ndata["h"].values()] == [[31, 132], [0, 4, 0]]
+    g.apply_edges(message, [2], "plays")
+    g.apply_edges(lambda edges: {"m": edges.data["m"] + 1}, [2, 0], "plays")
+    assert g.edges["plays"].data["m"].flatten().tolist() == [1, 0, 31]
+    assert compiles != any(each.category is ew.FallbackWarning for each in recwarn)
