@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+import reprlib
+from collections.abc import Callable, Generator, Iterator, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -62,7 +63,7 @@ class DataLoader:
         self.prefetch_factor = 2 if ahead is None else as_count(ahead, "prefetch_factor")
         if not self.prefetch_factor:
             raise DGLError("prefetch_factor must be at least 1, got 0")
-        self.timeout: float = kwargs.pop("timeout", 0)
+        self.timeout: float = kwargs.pop("timeout", None) or 0
         if self.timeout < 0:
             raise DGLError(f"timeout must not be negative, got {self.timeout}")
         self.worker_init_fn: Callable[[int], object] | None = kwargs.pop("worker_init_fn", None)
@@ -76,8 +77,13 @@ class DataLoader:
         self.dataset = indices
         if is_indexable(indices):
             self.dataset = Batches(indices, batch_size, drop_last, self._rank, processes)
-        elif not hasattr(indices, "__iter__"):
-            raise DGLError(f"indices must be ids, a dict of ids or batches, got {indices!r}")
+        elif isinstance(indices, Set) or not hasattr(indices, "__iter__"):
+            got = reprlib.repr(indices)
+            raise DGLError(
+                f"indices must be a vector of ids, a dict of those or batches, got {got}"
+            )
+        elif shuffle and not hasattr(indices, "shuffle"):
+            raise DGLError(f"to be shuffled, a {type(indices).__name__} needs a shuffle method")
 
     def __len__(self) -> int:
         return len(self.dataset)

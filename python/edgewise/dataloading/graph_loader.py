@@ -38,7 +38,9 @@ class GraphDataLoader(DataLoader[Any]):
                 seed=ddp_seed,
                 drop_last=kwargs.get("drop_last", False),
             )
-        super().__init__(dataset, collate_fn=collate_fn or _collate, **kwargs)
+        if collate_fn is None and kwargs.get("batch_size", 1) is not None:
+            collate_fn = _collate
+        super().__init__(dataset, collate_fn=collate_fn, **kwargs)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the shuffle that all processes use. It needs ``use_ddp``."""

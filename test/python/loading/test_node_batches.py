@@ -275,6 +275,8 @@ def test_cores_are_divided_and_given_back():
         ([0.5], {}, {}, "0.5"),
         (torch.ones(50, dtype=torch.bool), {}, {}, "got a mask"),
         (7, {}, {}, "got 7"),
+        ({7}, {}, {}, "got {7}"),
+        (iter([]), {}, {"shuffle": True}, "list_iterator needs a shuffle method"),
         ({"film": [0]}, {}, {}, "film"),
         ([0], {"fanouts": []}, {}, r"got \[\]"),
         ([0], {"fanouts": 5}, {}, "got 5"),
@@ -292,6 +294,12 @@ def test_bad_input_is_named(indices, sampler, options, message):
     with pytest.raises(ew.DGLError, match=message):
         sampler = NeighborSampler(**{"fanouts": [2]} | sampler)
         list(DataLoader(plain_graph(), indices, sampler, **options))
+
+
+def test_whole_graphs_come_one_by_one_without_a_batch_size():
+    g = plain_graph()
+    ((graph, label),) = ew.dataloading.GraphDataLoader([(g, 4)], batch_size=None)
+    assert graph is g and label == 4
 
 
 def test_an_unknown_option_is_named():
