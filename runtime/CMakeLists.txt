@@ -38,6 +38,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   sampling/Inputs.cpp
   sampling/Neighbors.cpp
   sampling/Recycler.cpp
+  sampling/SampledEdges.cpp
   sampling/SamplingApi.cpp
   sampling/SamplingHost.cpp
   sampling/Scratch.cpp

@@ -1,12 +1,10 @@
-// Samples as graphs: with all of their parent's nodes, or as blocks with only their own.
+// Blocks: graphs with only the nodes that their edges join, numbered afresh.
 #ifndef EDGEWISE_RUNTIME_SAMPLING_BLOCKS_H
 #define EDGEWISE_RUNTIME_SAMPLING_BLOCKS_H
 
 #include "Sample.h"
 
 namespace edgewise::runtime {
-
-OwnedGraph makeFrontier(Task &task, const Sample &sample);
 
 struct Blocks {
   std::vector<OwnedGraph> relations;

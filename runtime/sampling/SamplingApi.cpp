@@ -1,6 +1,7 @@
 #include "../Context.h"
 #include "../Transfer.h"
 #include "Blocks.h"
+#include "SampledEdges.h"
 #include "Weights.h"
 
 using namespace edgewise::runtime;

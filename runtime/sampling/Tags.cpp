@@ -86,9 +86,11 @@ Group &drawGroup(Random &random, std::span<Group> groups) {
   for (const Group &group : groups)
     total += massOf(group);
   double target = random.fraction() * total;
-  for (Group &group : groups)
-    if ((target -= massOf(group)) < 0)
+  for (Group &group : groups) {
+    target -= massOf(group);
+    if (target < 0)
       return group;
+  }
   return *chosen;
 }
 
