@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,16 +26,16 @@ class RGCN(nn.Module):
     def __init__(self, entities: int, relations: int, width: int = 64) -> None:
         super().__init__()
         self.entities = nn.Parameter(0.1 * torch.randn(entities, width))
-        self.conv1 = RelGraphConv(width, width, relations, activation=F.relu, dropout=0.2)
-        self.conv2 = RelGraphConv(width, width, relations)
+        self.conv1 = RelGraphConv(width, width, relations, "bdd", 8, activation=F.relu, dropout=0.2)
+        self.conv2 = RelGraphConv(width, width, relations, "bdd", 8, self_loop=False)
         self.relations = nn.Parameter(torch.randn(relations, width))
 
     def forward(self, g: dgl.DGLGraph, is_used: Tensor) -> Tensor:
-        """Each entity's vector, from the mean over its in-edges that are used."""
+        """Each entity's embedding, plus what the layers make of its in-edges that are used."""
         etype, weight = g.edata["etype"], is_used.float()
         norm = dgl.ops.e_div_v(g, weight, dgl.ops.copy_e_sum(g, weight).clamp(min=1))
         h: Tensor = self.conv2(g, self.conv1(g, self.entities, etype, norm), etype, norm)
-        return h
+        return h + self.entities
 
     def queries(self, h: Tensor, triples: Tensor) -> Tensor:
         """For each head and relation, the vector whose product with a tail's is the score."""
@@ -49,16 +50,21 @@ def with_inverses(triples: Tensor, relations: int) -> Tensor:
 
 def train(model: RGCN, g: dgl.DGLGraph, triples: Tensor, steps: int) -> None:
     """``triples`` are the graph's edges, with the inverses in the second half."""
-    optimizer = torch.optim.Adam(model.train().parameters(), lr=0.01)
+    embeddings: dict[str, Any] = {"params": [model.entities, model.relations], "lr": 0.1}
+    layers = {"params": [*model.conv1.parameters(), *model.conv2.parameters()]}
+    optimizer = torch.optim.Adam([embeddings, layers], lr=0.01)
+    model.train()
     with tqdm(range(steps), "R-GCN", unit="step", leave=False) as progress:
         for _ in progress:
             # What a step predicts sends no message, or the model would learn to copy it.
             is_target = (torch.rand(len(triples) // 2, device=g.device) < TARGET_SHARE).repeat(2)
             h, targets = model(g, ~is_target), triples[is_target]
             queries = model.queries(h, targets)
-            right = (queries * h[targets[:, 2]]).sum(1, keepdim=True)
-            wrong = queries @ h[torch.randint(len(h), (NEGATIVES,), device=g.device)].T
-            loss = -torch.cat([right, wrong], 1).log_softmax(1)[:, 0].mean()
+            others = h[torch.randint(len(h), (NEGATIVES,), device=g.device)]
+            # DistMult tends to rank the head itself first, so that is always a wrong answer too.
+            right, itself = ((queries * h[targets[:, end]]).sum(1) for end in (2, 0))
+            scores = torch.stack([right, itself, (queries @ others.T).logsumexp(1)])
+            loss = (scores.logsumexp(0) - right).mean()
             optimizer.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             optimizer.step()
@@ -83,7 +89,7 @@ def filtered_ranks(model: RGCN, h: Tensor, asked: Tensor, others: Tensor) -> Ten
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=positive, default=200, help="default: %(default)s")
+    parser.add_argument("--steps", type=positive, default=300, help="default: %(default)s")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
     options = parser.parse_args(arguments)
 

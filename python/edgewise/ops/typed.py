@@ -73,9 +73,13 @@ def typed_product(rows: Tensor, table: Tensor, types: Ids, what: str) -> Tensor:
     if not torch.compiler.is_dynamo_compiling():
         return _run_alone(rows, table, types, what)
     if _is_in_user_function():
-        return (rows.unsqueeze(-2) @ table.index_select(0, types)).squeeze(-2)
+        return _formula(rows, table, types)
     # The caller's own torch.compile might store that lookup.
     return torch.compiler.disable(_run_alone)(rows, table, types, what)  # type: ignore[no-any-return,no-untyped-call]
+
+
+def _formula(rows: Tensor, table: Tensor, types: Tensor) -> Tensor:
+    return (rows.unsqueeze(-2) @ table.index_select(0, types)).squeeze(-2)
 
 
 def _autocast(factor: Tensor) -> Tensor:
@@ -103,6 +107,9 @@ def _run_alone(rows: Tensor, table: Tensor, types: Ids, what: str) -> Tensor:
             f"the rows and the matrices must be on one device, got {rows.device} and {table.device}"
         )
     types = as_types(types, len(rows), len(table), what, rows.device)
+    if 0 in table.shape[1:]:
+        # The compiler would find a constant, on which backward() fails.
+        return _formula(rows, table, types)
     return _program(tuple(table.shape[1:]), table.dtype, types.dtype)(rows, table, types)[0]
 
 

@@ -76,6 +76,13 @@ def test_second_derivatives_with_narrow_ids_and_any_strides():
     assert_agree(ours, derivatives(product(a, b, ids), leaves, 2))
 
 
+@pytest.mark.parametrize(("depth", "width"), [(0, 3), (3, 0), (1, 1)])
+def test_the_smallest_matrices(depth, width):
+    leaves = [torch.randn(s, requires_grad=True) for s in ((4, depth), (2, depth, width))]
+    ours = derivatives(gather_mm(*leaves, idx_b=[1, 0, 1, 1]), leaves, 1)
+    assert_agree(ours, derivatives(product(*leaves, [1, 0, 1, 1]), leaves, 1))
+
+
 def test_a_matrix_that_no_row_has_is_never_read():
     a, b = factors(9, 3)
     b.detach()[1] = torch.nan
@@ -260,6 +267,7 @@ def test_a_callers_torch_compile_is_not_given_the_lookup():
 A, B, G = torch.ones(3, 6), torch.ones(2, 6, 5), make_graph(ew, "plain")
 X, ETYPES, NTYPES = torch.ones(NODES, 6), [0] * EDGES, [0] * NODES
 RGCN, HGT = nn.RelGraphConv(6, 4, 2), nn.HGTConv(6, 3, 2, 2, 3)
+TWO_RELATIONS = ew.heterograph({("a", name, "a"): ([0], [NODES - 1]) for name in "rs"})
 MISTAKES = {
     "idx_b must be below 2, got 7": lambda: gather_mm(A, B, idx_b=[0, 7, 1]),
     "idx_b must not be negative, got -1": lambda: gather_mm(A, B, idx_b=[0, -1, 1]),
@@ -282,6 +290,7 @@ MISTAKES = {
     r"feat must be 6 wide, got shape \(12, 5\)": lambda: RGCN(G, X[:, :5], ETYPES),
     "norm must have 41 rows": lambda: RGCN(G, X, ETYPES, torch.ones(NODES)),
     r"1 or 4 wide, got shape \(41, 3\)": lambda: RGCN(G, X, ETYPES, torch.ones(EDGES, 3)),
+    "the graph has the relations": lambda: RGCN(TWO_RELATIONS, X, [0, 1]),
     "ntype must be below 2, got 2": lambda: HGT(G, X, [2] * NODES, ETYPES),
     "etype must be below 3, got 3": lambda: HGT(G, X, NTYPES, [3] * EDGES),
     "x must have 12 rows": lambda: HGT(G, A, NTYPES, ETYPES),

@@ -73,7 +73,7 @@ class RelGraphConv(nn.Module):
         graph's edge field "norm", if there is one.
         """
         require_dense(self, "feat", feat)
-        linear, count = self.linear_r, g.num_edges()
+        linear, count = self.linear_r, g.structure.num_edges
         h_src = feat[0] if isinstance(feat, tuple) else feat
         check_dense(h_src, 2, "feat", linear.in_size)
         edge = {"etype": as_types(etypes, count, linear.num_types, "etypes", g.device)}
