@@ -234,7 +234,7 @@ def test_formats_are_recorded():
 
 
 def test_random_graphs_are_simple_uniform_and_seeded(monkeypatch):
-    monkeypatch.setattr(ew.random, "_seeded", None)
+    monkeypatch.setattr(ew.random, "_shared", None)
     for seed in torch.manual_seed, ew.seed:
         seed(1)
         first, second = pairs_of(ew.rand_graph(10**6, 20)), pairs_of(ew.rand_graph(10**6, 20))

@@ -35,6 +35,7 @@ from dgl.heterograph import DGLGraph
 from dgl.nn.functional import edge_softmax
 from dgl.nn.pytorch import GraphConv, edge_softmax
 from dgl.nn.pytorch.conv.gatconv import GATConv
+from dgl.nn.pytorch.hetero import HeteroGraphConv
 from dgl.nn.pytorch.utils import Identity
 from dgl.nn.utils import Sequential
 from dgl.ops import gspmm
@@ -55,7 +56,7 @@ if __name__ == "__main__":
     child = multiprocessing.get_context("spawn").Process(target=describe, args=[g])
     child.start()
     child.join()
-    for line in ["import dgl.sampling", "from dgl.utils.checks import x", "from dgl import optim"]:
+    for line in ["import dgl.geometry", "from dgl.utils.checks import x", "from dgl import optim"]:
         try:
             exec(line)
         except ImportError as error:
@@ -101,7 +102,7 @@ def test_a_dgl_script_gets_edgewise_even_where_dgl_is_installed(tmp_path):
     assert status == 0, errors
     assert printed.splitlines() == [
         "edgewise [0.0, 3.0]",
-        "Edgewise lacks dgl.sampling",
+        "Edgewise lacks dgl.geometry",
         "Edgewise lacks dgl.utils.checks",
         "Edgewise lacks dgl.optim",
     ]
@@ -112,8 +113,8 @@ def test_a_dgl_script_gets_edgewise_even_where_dgl_is_installed(tmp_path):
     [
         ("ew.metis_partition", AttributeError, "dgl.metis_partition"),
         ("ew.nn.pytorch.TWIRLSConv", AttributeError, "dgl.nn.TWIRLSConv"),
-        ("ew.DGLGraph().sample_neighbors", AttributeError, "DGLGraph.sample_neighbors"),
-        ("from edgewise import to_block", ImportError, "dgl.to_block"),
+        ("ew.DGLGraph().sample_labors", AttributeError, "DGLGraph.sample_labors"),
+        ("from edgewise import knn_graph", ImportError, "dgl.knn_graph"),
         ("from edgewise.utils import toindex", ImportError, "dgl.utils.toindex"),
         ("from edgewise.data import RedditDataset", ImportError, "dgl.data.RedditDataset"),
     ],
@@ -124,8 +125,8 @@ def test_a_missing_name_says_so(line, error, name):
 
 
 def test_probing_for_names_still_works():
-    assert not hasattr(ew, "sampling") and not hasattr(ew.DGLGraph(), "prop_nodes")
-    assert getattr(ew.ops, "gather_mm", None) is None
+    assert not hasattr(ew, "geometry") and not hasattr(ew.DGLGraph(), "prop_nodes")
+    assert getattr(ew.ops, "scatter_add", None) is None
     names = {}
     exec("from edgewise import *\nfrom edgewise.ops import *", names)
     assert names["graph"] is ew.graph and names["u_dot_v"] is ew.ops.u_dot_v
