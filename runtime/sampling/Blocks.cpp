@@ -3,6 +3,8 @@
 #include "../Context.h"
 #include "SampledEdges.h"
 
+#include <algorithm>
+
 namespace edgewise::runtime {
 namespace {
 

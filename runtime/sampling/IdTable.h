@@ -2,6 +2,7 @@
 #define EDGEWISE_RUNTIME_SAMPLING_IDTABLE_H
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
