@@ -103,8 +103,10 @@ template <typename Id, typename Choose, typename Prefetch = decltype([](Row) {})
 Sample sampleRuns(Task &task, Choose choose, Prefetch prefetch = {}) {
   int64_t numSeeds = task.seeds.count, numRuns = divideRoundingUp(numSeeds, seedsPerRun);
   Sample sample{task.processor.allocateWords(numSeeds + 1), 0, std::vector<Sample::Run>(numRuns)};
-  constexpr int64_t elementsPerSeed = 32;
-  int threads = task.processor.threadsFor(numSeeds * elementsPerSeed);
+  int64_t fanout = task.sampling.fanout;
+  int64_t workPerSeed =
+      task.sampling.weights || fanout < 0 ? 64 : 8 + std::min<int64_t>(fanout, 1024);
+  int threads = task.processor.threadsFor(numSeeds * workPerSeed);
   std::vector<Lane> &lanes = task.scratch.lanes;
   lanes.resize(std::max<size_t>(lanes.size(), threads));
   for (Lane &lane : lanes)

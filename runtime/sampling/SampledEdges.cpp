@@ -95,7 +95,8 @@ Draft draftSample(Task &task, Numbering &sources) {
       repeatSeeds<Id>(sample, numSeeds, edges.ends[Destination], std::identity());
       std::iota(idsOf<Id>(edgeIds), idsOf<Id>(edgeIds) + count, 0);
     };
-    parallelFor(task.processor.threadsFor(count), 2, [&](int, int64_t begin, int64_t end) {
+    // Numbering goes by first appearance, so a second thread can only take the lighter job.
+    parallelFor(task.processor.threadsFor(count / 4), 2, [&](int, int64_t begin, int64_t end) {
       for (int64_t job = begin; job < end; ++job)
         job == 0 ? numberSources() : writeTheRest();
     });
