@@ -275,7 +275,7 @@ def test_cores_are_divided_and_given_back():
         ([0.5], {}, {}, "0.5"),
         (torch.ones(50, dtype=torch.bool), {}, {}, "got a mask"),
         (7, {}, {}, "got 7"),
-        ({7}, {}, {}, "got {7}"),
+        ({7}, {}, {}, r"got \{7}"),
         (iter([]), {}, {"shuffle": True}, "list_iterator needs a shuffle method"),
         ({"film": [0]}, {}, {}, "film"),
         ([0], {"fanouts": []}, {}, r"got \[\]"),
