@@ -29,7 +29,14 @@ def keep_freed_pages() -> None:
     _libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
+def keep_huge_blocks() -> None:
+    """Freed blocks of over a GiB serve the next request of their size. Needs HEAP_COUNTER."""
+    _libc.keepHugeBlocks()
+
+
 def return_freed_pages() -> None:
+    if hasattr(_libc, "releaseHugeBlocks"):
+        _libc.releaseHugeBlocks()
     _libc.malloc_trim(0)
 
 

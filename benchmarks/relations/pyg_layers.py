@@ -8,6 +8,7 @@ import torch._dynamo
 import torch_geometric
 from torch_geometric.nn import FastRGCNConv, RGCNConv
 
+from benchmarks import memory
 from benchmarks.contenders.base import Call
 from benchmarks.relations.base import Layer, LayerContender
 
@@ -36,6 +37,10 @@ class Rgcn(LayerContender):
 
 
 class Fast(Rgcn):
+    def __init__(self) -> None:
+        super().__init__()
+        memory.keep_huge_blocks()  # for its matrix of each edge
+
     def _make(self, *arguments: int, **options: object) -> Any:
         return FastRGCNConv(*arguments, **options)
 

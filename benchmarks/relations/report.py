@@ -32,8 +32,10 @@ def _summary(case: Case) -> list[str]:
     least = min(peaks.keys() & PEERS, key=peaks.__getitem__, default=None)
     saving = peaks[least] / peaks[LAYER] if least and LAYER in peaks else None
     speedup, verdict = case.speedup(), ""
+    entered = case.measurements.keys() & PEERS
     has_both = all(any(name.startswith(library) for name in peaks) for library in ("dgl", "pyg"))
-    if (case.workload, case.graph, case.width) == (FULL, FB15K237, 64) and has_both:
+    is_whole = has_both and not any(case.measurements[name].is_fault for name in entered)
+    if (case.workload, case.graph, case.width) == (FULL, FB15K237, 64) and is_whole:
         is_met = (speedup or 0) >= _TARGET and (saving or 0) > 1
         verdict = f"{_TARGET}x in less memory {'met' if is_met else 'MISSED'}"
     ratios = [case.best_peer() or "", times(speedup), least or "", times(saving)]
