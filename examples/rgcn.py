@@ -66,7 +66,7 @@ def train(model: RGCN, g: dgl.DGLGraph, triples: Tensor, steps: int) -> None:
             scores = torch.stack([right, itself, (queries @ others.T).logsumexp(1)])
             loss = (scores.logsumexp(0) - right).mean()
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimizer.step()
             progress.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
 
