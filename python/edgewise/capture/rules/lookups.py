@@ -99,11 +99,12 @@ def _suits_lookup_op(
             return False
     if example.device != b.graph.device or not all(isinstance(size, int) for size in row):
         return False
-    # On a GPU the op waits, and PyTorch's lookup does not.
+    if math.prod(row) >= _MIN_MATRIX_ELEMENTS:
+        return True
     is_long = len(given) > 1 or not _is_short(example.shape[0])
-    return math.prod(row) >= _MIN_MATRIX_ELEMENTS or (
-        table == "edge" and is_long and example.is_cpu and math.prod(row) > 1
-    )
+    # On a GPU the op waits and PyTorch's lookup does not, so there it takes only matrices.
+    axes = sum(size > 1 for size in row)
+    return table == "edge" and is_long and axes >= (1 if example.is_cpu else 2)
 
 
 def _is_short(length: int | torch.SymInt) -> bool:

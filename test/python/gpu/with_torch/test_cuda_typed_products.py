@@ -24,6 +24,19 @@ def test_typed_linear_gives_its_formula(regularizer):
     assert_agree({name: value.cpu() for name, value in seen.items()}, expected)
 
 
+def test_a_small_matrix_is_not_stored_for_each_edge():
+    graph, weights = random_graph(12, 40), torch.randn(20, 3, 5)
+    graph.ndata["x"], graph.edata["type"] = torch.randn(12, 3), torch.randint(20, (40,))
+    expected = (graph.ndata["x"][graph.edges()[0], :, None] * weights[graph.edata["type"]]).sum(1)
+    graph, weights = graph.cuda(), weights.cuda()
+
+    def message(edges):
+        return {"m": (edges.src["x"].unsqueeze(1) @ weights[edges.data["type"]]).squeeze(1)}
+
+    assert "graph.lookup" in ew.explain(graph.apply_edges, message).steps[0].ir
+    assert_close(graph.edata["m"].cpu(), expected)
+
+
 def test_lengths_may_stay_on_the_cpu_as_in_dgl():
     a, b = torch.randn(7, 6), torch.randn(3, 6, 10)
     result = ew.ops.segment_mm(*to_cuda((a, b)), torch.tensor([2, 0, 5]))
