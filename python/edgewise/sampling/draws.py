@@ -114,7 +114,8 @@ class Drawing:
                 -1,
                 self.outward,
                 bool(replace),
-                *weights.get(etype, (None, None)),
+                weights[etype][0] if etype in weights else None,
+                weights[etype][1] if etype in weights else None,
                 excluded[etype].cpu() if etype in excluded else None,
                 bool(exclude_first),
             )
