@@ -18,7 +18,7 @@ from benchmarks.runner import start_workers
 from benchmarks.sampling import report
 from benchmarks.sampling.problem import EPOCH, SAMPLING, TRAINING, UNIFORM
 from benchmarks.sampling.roster import EDGEWISE, FUSED, GRAPHBOLT, LIBRARIES, PLAIN, ROSTER, Case
-from benchmarks.table import markdown
+from benchmarks.table import markdown, times
 from benchmarks.timing import Budget, measure
 
 _PEERS = [name for name in LIBRARIES if name != EDGEWISE]
@@ -84,6 +84,7 @@ class _Run:
         measure(
             case, workers, Budget(0, least, 1) if case.training else Budget(0, 7 * least, least)
         )
+        print(f"  speed-up: {times(case.speedup()) or 'no peer'}", file=sys.stderr)
         self.cases.append(case)
         return case
 
