@@ -103,6 +103,7 @@ from edgewise.transforms import (
     to_bidirected,
     to_simple,
 )
+from edgewise.utils import apply_each
 
 __version__ = "0.1.0"
 
@@ -128,6 +129,7 @@ __all__ = [
     "add_nodes",
     "add_reverse_edges",
     "add_self_loop",
+    "apply_each",
     "base",
     "batch",
     "bipartite_from_networkx",

@@ -12,7 +12,7 @@ from edgewise.errors import DGLError
 from edgewise.graphs.derived import block_of
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import Ids
-from edgewise.structure import Structure
+from edgewise.structure import End, Structure
 
 NodeType = tuple[str | None, int, Tensor, Tensor | None, bool]
 """The members of the runtime's ``ew_node_type``."""
@@ -27,9 +27,9 @@ def calling_runtime() -> Iterator[None]:
         raise DGLError(str(error)) from None
 
 
-def nodes_on_cpu(g: DGLGraph, nodes: Ids) -> list[Tensor]:
-    """Checked ids for every node type. They may be the caller's own tensors."""
-    given = g._nodes_by_type(nodes)
+def nodes_on_cpu(g: DGLGraph, nodes: Ids, end: End = "dst") -> list[Tensor]:
+    """Checked ids for every node type, on a block of that end. They may be the caller's own."""
+    given = g._nodes_by_type(nodes, end if g.is_block else None)
     return [
         given[ntype].cpu() if ntype in given else torch.empty(0, dtype=torch.int32, device=CPU)
         for ntype in g._schema.node_parts

@@ -1,6 +1,6 @@
 """Helpers for writing layers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgewise import rows
@@ -30,6 +30,15 @@ def recursive_apply(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any
     if isinstance(data, list | tuple):
         results = [recursive_apply(item, fn, *args, **kwargs) for item in data]
         return tuple(results) if isinstance(data, tuple) else results
+    return fn(data, *args, **kwargs)
+
+
+def apply_each(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """``fn(item, *args, **kwargs)`` for each item of one dict or sequence, or else for ``data``."""
+    if isinstance(data, Mapping):
+        return {key: fn(item, *args, **kwargs) for key, item in data.items()}
+    if isinstance(data, Sequence):
+        return [fn(item, *args, **kwargs) for item in data]
     return fn(data, *args, **kwargs)
 
 

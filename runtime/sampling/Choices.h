@@ -39,8 +39,9 @@ public:
   /// Room for that many more, and some slack. `keep` then says how many were written.
   Id *room(int64_t more) {
     if (more > std::numeric_limits<Id>::max() - count - batch) [[unlikely]]
-      fail(EW_INVALID_ARGUMENT, "a sample of ", more, " edges for one seed is too large for int",
-           sizeof(Id) * 8, " ids");
+      fail(EW_INVALID_ARGUMENT, "a sample of ", more,
+           " edges for one seed is too large: this graph's samples have at most ",
+           std::numeric_limits<Id>::max() - batch, " edges in all");
     return lane.places.reserve<Id>(count + more + batch, count) + count;
   }
   void keep(int64_t more) { count += more; }

@@ -152,4 +152,6 @@ def _graph_of_pairs(g: DGLGraph, pairs: Any) -> DGLGraph:
             got = reprlib.repr(ends)
             raise DGLError(f"a negative sampler must give sources and destinations, got {got}")
         edges[relation] = tuple(as_vector(end, "negative pairs").to(none) for end in ends)
-    return heterograph(edges, {ntype: g.num_nodes(ntype) for ntype in g.ntypes})
+    pairs = heterograph(edges, {ntype: g.num_nodes(ntype) for ntype in g.ntypes})
+    # That sorts the types, which a slice of a graph need not.
+    return g._with_structures([pairs._structure_of(relation) for relation in g.canonical_etypes])

@@ -12,7 +12,9 @@ from edgewise import _native
 from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import Ids
+from edgewise.sampling.hypersparse import with_few_rows
 from edgewise.sampling.weights import weights_for_drawing
+from edgewise.structure import End
 
 Fanout: TypeAlias = Any
 """An integer, or one for each edge type: a dict by name, or a sequence by type id."""
@@ -40,6 +42,11 @@ def is_outward(edge_dir: str) -> bool:
     if edge_dir not in ("in", "out"):
         raise DGLError(f"edge_dir must be 'in' or 'out', got {edge_dir!r}")
     return edge_dir == "out"
+
+
+def seed_end(outward: bool) -> End:
+    """The end of the sampled edges that the seeds are."""
+    return "src" if outward else "dst"
 
 
 def as_fanout(value: Any, what: str = "a fanout") -> int:
@@ -94,7 +101,10 @@ def describe_field(g: DGLGraph, name: str, etype: int) -> str:
 
 
 class Drawing:
-    """What the hops of one sample have in common, checked."""
+    """What the hops of one sample have in common, checked.
+
+    With ``few_rows``, its structures are those of ``hypersparse.with_few_rows``.
+    """
 
     def __init__(
         self,
@@ -104,9 +114,13 @@ class Drawing:
         replace: bool,
         exclude_edges: Ids,
         exclude_first: bool,
+        *,
+        few_rows: bool = False,
     ) -> None:
         self.outward = is_outward(edge_dir)
         self.structures = [structure.on_cpu for structure in g._structures]
+        if few_rows:
+            self.structures = [with_few_rows(s, seed_end(self.outward)) for s in self.structures]
         excluded = {} if exclude_edges is None else g._edges_by_type(exclude_edges)
         weights = {} if prob is None else self._weights(g, prob)
         self._draws = [

@@ -19,8 +19,11 @@ from edgewise.sampling.draws import (
     describe_field,
     fanouts_by_relation,
     is_outward,
+    seed_end,
 )
+from edgewise.sampling.hypersparse import rows_of, with_few_rows
 from edgewise.sampling.weights import as_numbers, check_shape
+from edgewise.structure import Structure
 
 
 def frontier_of(
@@ -31,13 +34,22 @@ def frontier_of(
     output_device: Device,
 ) -> DGLGraph:
     """``g``'s nodes, with the edges that the runtime took from each relation."""
-    structures = wrap(g, natives, as_device(output_device, g.device))
+    device = as_device(output_device, g.device)
+    structures = wrap(g, natives, device)
     edge_ids = [_native.graph_ids(native, "origin") for native in natives]
+    for etype, (parent, ids) in enumerate(zip(g._structures, edge_ids, strict=True)):
+        counts = parent.num_src, parent.num_dst
+        if (natives[etype].num_src, natives[etype].num_dst) != counts:  # It had few rows.
+            src, dst = parent.on_cpu.end("src")[ids], parent.on_cpu.end("dst")[ids]
+            structures[etype] = Structure(src.to(device), dst.to(device), *counts, g.idtype)
     return sample_of(g, structures, edge_ids, copy_ndata=copy_ndata, copy_edata=copy_edata)
 
 
 def _seeds_by_relation(g: DGLGraph, nodes: list[torch.Tensor], outward: bool) -> list[torch.Tensor]:
-    return [nodes[src if outward else dst] for src, dst in g._schema.ends]
+    return [
+        rows_of(structure.on_cpu, seed_end(outward), nodes[src if outward else dst])
+        for structure, (src, dst) in zip(g._structures, g._schema.ends, strict=True)
+    ]
 
 
 def sample_neighbors(
@@ -65,8 +77,9 @@ def sample_neighbors(
     With several types, ``nodes`` and ``exclude_edges`` are dicts, and ``fanout`` may be.
     ``edata[EID]`` holds the ids in ``g``, and other fields are gathered when they are first read.
     """
-    seeds, fanouts = nodes_on_cpu(g, nodes), fanouts_by_relation(g, fanout)
-    drawing = Drawing(g, edge_dir, prob, replace, exclude_edges, exclude_first)
+    seeds = nodes_on_cpu(g, nodes, seed_end(is_outward(edge_dir)))
+    fanouts = fanouts_by_relation(g, fanout)
+    drawing = Drawing(g, edge_dir, prob, replace, exclude_edges, exclude_first, few_rows=True)
     rows = zip(
         drawing.structures,
         _seeds_by_relation(g, seeds, drawing.outward),
@@ -98,10 +111,11 @@ def select_topk(
     if nodes is None:
         seeds = [torch.arange(g._counts[ntype], device=CPU) for ntype in g._schema.node_parts]
     else:
-        seeds = nodes_on_cpu(g, nodes)
+        seeds = nodes_on_cpu(g, nodes, seed_end(outward))
     natives = []
     for etype, ids in enumerate(_seeds_by_relation(g, seeds, outward)):
-        structure, fields = g._structures[etype].on_cpu, g._edge_fields(etype)
+        structure = with_few_rows(g._structures[etype].on_cpu, seed_end(outward))
+        fields = g._edge_fields(etype)
         what = describe_field(g, weight, etype)
         if not isinstance(weight, str) or weight not in fields:
             raise DGLError(f"the graph has no {what} to take weights from")

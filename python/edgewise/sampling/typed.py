@@ -13,7 +13,7 @@ from edgewise.errors import DGLError
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.ids import Ids, as_ids, as_vector, id_limit
 from edgewise.random import draw_seed
-from edgewise.sampling.draws import Draw, Fanout, as_list, fanouts_by_type, is_outward
+from edgewise.sampling.draws import Draw, Fanout, as_list, fanouts_by_type, is_outward, seed_end
 from edgewise.sampling.frontiers import frontier_of
 from edgewise.sampling.weights import check_shape, checked_weights, notes_on, weights_for_drawing
 from edgewise.structure import Structure
@@ -30,7 +30,7 @@ def seeds_of(g: DGLGraph, nodes: Ids, outward: bool) -> Tensor:
     """Checked ids for one end of the only relation."""
     ntype = g._schema.ends[0][0 if outward else 1]
     if isinstance(nodes, Mapping):
-        return nodes_on_cpu(g, nodes)[ntype]
+        return nodes_on_cpu(g, nodes, seed_end(outward))[ntype]
     return as_ids(nodes, g._counts[ntype], "node ids", CPU)
 
 

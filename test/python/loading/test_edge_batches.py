@@ -196,3 +196,19 @@ def test_bad_input_is_named(seeds, options, message):
 def test_a_sampler_that_cannot_exclude_is_refused():
     with pytest.raises(TypeError, match="third argument"):
         as_edge_prediction_sampler(Sampler())
+
+
+def test_a_slice_whose_types_are_not_in_order_gets_negative_pairs():
+    g = ew.heterograph({("u", "p", "g"): ([0, 1, 2], [0, 0, 1]), ("u", "f", "u"): ([0], [1])})
+    loading = ew.dataloading
+    sampler = loading.as_edge_prediction_sampler(
+        loading.MultiLayerFullNeighborSampler(1),
+        negative_sampler=loading.negative_sampler.Uniform(2),
+    )
+    ((_, _, negative, _),) = loading.DataLoader(g["p"], {"p": [1, 2]}, sampler, batch_size=2)
+    assert negative.nodes["u"].data[ew.NID][negative.edges()[0]].tolist() == [1, 1, 2, 2]
+
+
+def test_apply_each_goes_one_level_deep():
+    assert ew.apply_each({"a": [1]}, list.__add__, [2]) == {"a": [1, 2]}
+    assert (ew.apply_each(([1], []), len), ew.apply_each(-3, abs)) == ([1, 0], 3)

@@ -300,3 +300,28 @@ def test_fields_are_gathered_when_read_and_pass_gradients():
     for sampler in sample_neighbors, ew.sampling.sample_neighbors_fused:
         bare = sampler(g, [0], 2, copy_ndata=False, copy_edata=False)
         assert {*bare.srcdata, *bare.dstdata, *bare.edata} == {ew.EID}
+
+
+@pytest.mark.parametrize("seeds", [[0], {"_N": [0]}])
+def test_a_blocks_seeds_are_on_the_side_that_is_sampled(seeds):
+    graph = ew.graph(([1, 2, 3, 0, 2, 3, 0], [0, 0, 0, 1, 1, 1, 2]))
+    graph.edata["w"] = torch.arange(7.0)
+    block = ew.to_block(graph, [0, 1, 2])
+    for edge_dir, edges in [("in", [0, 1, 2]), ("out", [3, 6])]:
+        every = ew.sampling.sample_neighbors(block, seeds, -1, edge_dir)
+        top = ew.sampling.select_topk(block, 1, "w", seeds, edge_dir)
+        assert (every.edata[ew.EID].tolist(), top.edata[ew.EID].tolist()) == (edges, edges[-1:])
+
+
+@pytest.mark.parametrize("edge_dir", ["in", "out"])
+def test_far_more_nodes_than_edges(edge_dir):
+    far = 2**50 - 1
+    ends = [1, far, 3, 0], [far, far, far, 1]
+    graph = ew.graph(ends if edge_dir == "in" else ends[::-1], num_nodes=far + 1).formats("coo")
+    graph.edata["w"] = torch.tensor([2.0, 0, 3, 1])
+    for sample, edges in [
+        (ew.sampling.sample_neighbors(graph, [1, 7, far], -1, edge_dir, "w"), [3, 0, 2]),
+        (ew.sampling.select_topk(graph, 1, "w", [far, 2**40, 1], edge_dir), [2, 3]),
+    ]:
+        assert (sample.num_nodes(), sample.edata[ew.EID].tolist()) == (far + 1, edges)
+        assert torch.equal(torch.stack(sample.edges()), torch.stack(graph.find_edges(edges)))
