@@ -37,6 +37,7 @@ struct GraphReorder : impl::GraphReorderBase<GraphReorder> {
     rewrite({&Reorderer::groupProducts});
     rewrite({&Reorderer::moveScalePastSum, &Reorderer::moveProductPastSum});
     rewrite({&Reorderer::moveProductBeforeSum, &Reorderer::movePastExtreme});
+    rewrite({&Reorderer::splitOverMatrices});
     if (sweep(&Reorderer::multiplyByEdgeType))
       moveToNumberedPairs(getOperation());
     rewrite({&Reorderer::moveToNodes});

@@ -54,6 +54,7 @@ public:
   Value moveToEdges(Value value);
 
   // Types.cpp
+  Value splitOverMatrices(Value value);
   Value multiplyByEdgeType(Value value);
   Value multiplyByRowType(Value value);
   Value packMatrices(Value value);

@@ -102,6 +102,27 @@ Value Reorderer::onPairs(Value value, Value pairs) {
   return rebuilt[value] = result;
 }
 
+/// A sum of matrices with different ids would need one of them for each row.
+Value Reorderer::splitOverMatrices(Value value) {
+  std::optional<DenseOp> op = DenseOp::match(value);
+  std::optional<unsigned> matrix = op && hasRows(value) ? matrixInputOf(*op) : std::nullopt;
+  if (!matrix)
+    return {};
+  const Access &whole = op->inputs[*matrix];
+  auto sum = DenseOp::matchMap<arith::AddFOp, arith::SubFOp>(whole.tensor);
+  auto isFull = [&](Value term) { return widthOf(term) == widthOf(whole.tensor); };
+  auto isLookedUp = [](Value leaf) { return TableIds::of(leaf).has_value(); };
+  if (!sum || !llvm::all_of(sum->tensors(), isFull) || TableIds::of(whole.tensor) ||
+      llvm::none_of(leavesOf(whole.tensor), isLookedUp))
+    return {};
+  auto parts = llvm::map_to_vector(sum->inputs, [&](const Access &term) {
+    return Access::whole(
+        dense.product(op->shape, op->reduced, op->inputs[1 - *matrix], term.through(whole.map)));
+  });
+  remark("split a product with a sum of matrices that have different ids");
+  return dense.map(op->shape, *sum, parts);
+}
+
 Value Reorderer::multiplyByEdgeType(Value value) {
   Value graph = edgeGraphs.of(value);
   if (!graph || !graph.getDefiningOp<graph::WithOriginsOp>() || !isTypedProduct(value, graph))

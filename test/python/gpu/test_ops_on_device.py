@@ -1,4 +1,4 @@
-"""The tests of sparse tensors and look-ups in compiled functions, with those functions on the device."""
+"""The tests of sparse tensors and look-ups in compiled functions, run on the device."""
 
 import functools
 import inspect

@@ -64,6 +64,7 @@ SPELLINGS = {
     ),
     "source's type": lambda e, t, w: times(e.src["h"], w[e.src["kind"]]),
     "other end's type": lambda e, t, w: times(e.src["h"], w[e.dst["kind"]]),
+    "sum by two ids": lambda e, t, w: times(e.src["h"], w[t] - w[3 - t] + w[e.dst["kind"]]),
     "two ids": lambda e, t, w: times(e.src["h"], w[t]) * times(e.dst["h"], w[3 - t]),
 }
 
