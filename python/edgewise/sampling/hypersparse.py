@@ -13,7 +13,9 @@ def _known_nodes(structure: Structure, end: End) -> Tensor | None:
     """The nodes that have edges, if they are so few that only they get rows."""
     if structure.num_nodes(end) < max(_FEWEST_NODES, _NODES_PER_EDGE * structure.num_edges):
         return None
-    return structure.derived(("known", end), lambda: structure.end(end).unique().long())
+    ids = structure.end(end)
+    known: Tensor = structure.derived(("known", end), lambda: torch.unique(ids).long())
+    return known
 
 
 def rows_of(structure: Structure, end: End, nodes: Tensor) -> Tensor:
