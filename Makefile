@@ -45,7 +45,7 @@ gpu-quality: build
 gpu-kit: build
 	rm -rf dist/gpu-kit
 	$(PYTHON_312) -m pip wheel --no-deps --wheel-dir dist/gpu-kit/wheels .
-	$(PYTHON_312) -m pip download --quiet --only-binary :all: --dest dist/gpu-kit/wheels pytest pytest-xdist
+	$(PYTHON_312) -m pip download --quiet --only-binary :all: --dest dist/gpu-kit/wheels pytest pytest-xdist safetensors
 	$(PYTHON) -m scripts.gpu_kit.assemble dist/gpu-kit
 
 wheel: setup

@@ -13,7 +13,8 @@ nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE 
   native/PyTorchMemory.cpp
   native/Sampling.cpp
   native/Scalar.cpp
-  native/Sparse.cpp)
+  native/Sparse.cpp
+  native/Store.cpp)
 target_link_libraries(_native PRIVATE edgewise_compiler edgewise_runtime)
 if(SKBUILD)
   include(${PROJECT_SOURCE_DIR}/cmake/wheel/Extension.cmake)

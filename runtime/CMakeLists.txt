@@ -34,6 +34,12 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   cuda/Queue.cpp
   cuda/RuntimeKernels.cpp
   cuda/StridedCopy.cpp
+  kv/Devices.cpp
+  kv/Optimizer.cpp
+  kv/Rows.cpp
+  kv/Store.cpp
+  kv/StoreApi.cpp
+  kv/Sum.cpp
   sampling/Blocks.cpp
   sampling/Inputs.cpp
   sampling/Neighbors.cpp
@@ -73,3 +79,5 @@ target_link_libraries(edgewise_runtime
   PRIVATE -l:libgomp.so.1 ${CMAKE_DL_LIBS})
 # It is quick to compile, and its conversions are timed even in a development build.
 target_compile_options(edgewise_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
+# Square roots vectorise only if they need not set errno.
+target_compile_options(edgewise_runtime PRIVATE -fno-math-errno)

@@ -12,7 +12,7 @@ std::string missingCpuFeatures(std::string_view features);
 
 #ifdef __x86_64__
 template <typename Body>
-[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void withAvx2(Body body) {
+[[gnu::target("avx2,bmi,bmi2,f16c"), gnu::flatten]] void withAvx2(Body body) {
   body();
 }
 #endif
@@ -21,7 +21,7 @@ template <typename Body>
 template <typename Body>
 void withBestInstructions(Body body) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c"))
     return withAvx2(body);
 #endif
   body();

@@ -107,6 +107,15 @@ void checkTensor(const DLTensor &tensor, const ew_type_info &type, Label label) 
          describe(shapeOf(tensor)));
 }
 
+void requireAlike(const DLTensor &tensor, const DLTensor &expected) {
+  if (!sameDtype(tensor.dtype, expected.dtype))
+    fail(EW_WRONG_TYPE, "expected dtype ", describe(expected.dtype), ", got ",
+         describe(tensor.dtype));
+  if (!std::ranges::equal(shapeOf(tensor), shapeOf(expected)))
+    fail(EW_INVALID_ARGUMENT, "expected shape ", describe(shapeOf(expected)), ", got ",
+         describe(shapeOf(tensor)));
+}
+
 int64_t denseBytes(DLDataType dtype, Shape shape) {
   if (isEmpty(shape))
     return 0;

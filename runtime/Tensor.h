@@ -54,6 +54,8 @@ std::string describe(Shape shape);
 void checkTensor(const DLTensor &tensor, Label label);
 /// The same, and fails unless it has that dtype and shape.
 void checkTensor(const DLTensor &tensor, const ew_type_info &type, Label label);
+/// Fails unless the two have one dtype and shape. Neither needs data.
+void requireAlike(const DLTensor &tensor, const DLTensor &expected);
 
 int64_t denseBytes(DLDataType dtype, Shape shape);
 inline int64_t denseBytes(const DLTensor &tensor) {

@@ -9,6 +9,12 @@ int omp_get_max_threads();
 int omp_get_thread_num();
 int omp_in_parallel();
 void omp_set_num_threads(int threads);
+
+// Only ThreadSanitizer defines these. It cannot see how libgomp orders a team's start and end.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+[[gnu::weak]] void __tsan_acquire(void *address);
+[[gnu::weak]] void __tsan_release(void *address);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 }
 
 namespace edgewise::runtime {
@@ -26,17 +32,31 @@ int usableThreads(int requested) {
   return requested > 0 ? requested : std::min(omp_get_max_threads(), maxThreads);
 }
 
+static void happensBefore(void *event) {
+  if (__tsan_release)
+    __tsan_release(event);
+}
+
+static void happensAfter(void *event) {
+  if (__tsan_acquire)
+    __tsan_acquire(event);
+}
+
 void runOnThreads(int threads, void (*body)(void *, int), void *state) {
   struct Team {
     void (*body)(void *, int);
     void *state;
   } team{body, state};
   auto member = [](void *opaque) {
-    const Team &joined = *static_cast<Team *>(opaque);
+    Team &joined = *static_cast<Team *>(opaque);
+    happensAfter(&joined.body);
     joined.body(joined.state, omp_get_thread_num());
+    happensBefore(&joined.state);
   };
+  happensBefore(&team.body);
   // The team is never trimmed to fit the loop: libgomp ends the threads that a team leaves out.
   GOMP_parallel(member, &team, threads, 0);
+  happensAfter(&team.state);
 }
 
 ScopedThreadCount::ScopedThreadCount(int threads) : previous(omp_get_max_threads()) {

@@ -26,6 +26,39 @@ const void *denseElements(Processor &owner, const DLTensor &tensor, Buffer &spar
   return spare.data();
 }
 
+OwnedTensor allocateIn(const ew_context *context, Processor &processor, DLDataType dtype,
+                              Shape shape) {
+  if (!context || !context->allocate)
+    return allocateTensor(processor, dtype, shape);
+  denseBytes(dtype, shape); // The allocator need not guard against overflow.
+  DLManagedTensorVersioned *allocated = nullptr;
+  throwIfFailed(context->allocate(context->allocateUser, dtype, int32_t(shape.size()), shape.data(),
+                                  &allocated));
+  if (!allocated)
+    fail(EW_INVALID_ARGUMENT, "the allocator returned no tensor");
+  OwnedTensor owned(allocated);
+  const DLTensor &tensor = owned->dl_tensor;
+  Label label{"the allocator's tensor"};
+  checkTensor(tensor, {EW_KIND_TENSOR, dtype.code, dtype.bits, std::ssize(shape), shape.data()},
+              label);
+  if (!sameDevice(deviceOf(tensor), processor.device()) || !isDense(tensor))
+    fail(EW_INVALID_ARGUMENT, label, " must be dense, row-major and on ",
+         describe(processor.device()));
+  return owned;
+}
+
+void copyElements(Processor &processor, void *to, DLDevice target, const DLTensor &from) {
+  Buffer spare;
+  if (sameDevice(deviceOf(from), target)) {
+    processor.copyToDense(from, to);
+    processor.wait();
+  } else if (isGpu(target)) {
+    processor.copyFromHost(to, denseElements(cpu(), from, spare), denseBytes(from));
+  } else {
+    processor.copyToHost(to, denseElements(processor, from, spare), denseBytes(from));
+  }
+}
+
 OwnedTensor copyTensor(const DLTensor &tensor, DLDevice device, const cuda::Settings &settings) {
   DLDevice origin = deviceOf(tensor);
   if (isGpu(origin) && isGpu(device) && !sameDevice(origin, device)) {
@@ -38,16 +71,7 @@ OwnedTensor copyTensor(const DLTensor &tensor, DLDevice device, const cuda::Sett
         processor.requireUncaptured("copy a tensor, which waits,");
         OwnedTensor copy =
             allocateTensor(isGpu(device) ? processor : cpu(), tensor.dtype, shapeOf(tensor));
-        void *to = copy->dl_tensor.data;
-        Buffer spare;
-        if (sameDevice(origin, device)) {
-          processor.copyToDense(tensor, to);
-          processor.wait();
-        } else if (isGpu(device)) {
-          processor.copyFromHost(to, denseElements(cpu(), tensor, spare), denseBytes(tensor));
-        } else {
-          processor.copyToHost(to, denseElements(processor, tensor, spare), denseBytes(tensor));
-        }
+        copyElements(processor, copy->dl_tensor.data, device, tensor);
         return copy;
       });
 }

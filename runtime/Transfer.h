@@ -30,6 +30,13 @@ auto onDevice(DLDevice device, const cuda::Settings &settings, int threads, Body
 /// The tensor's elements in order, which `spare` holds if they had to be copied.
 const void *denseElements(Processor &owner, const DLTensor &tensor, Buffer &spare);
 
+/// A dense result from the allocator of the context, which may be null.
+OwnedTensor allocateIn(const ew_context *context, Processor &processor, DLDataType dtype,
+                       Shape shape);
+
+/// Copies in order, and waits. If either end is on a GPU, the processor is that one's.
+void copyElements(Processor &processor, void *to, DLDevice target, const DLTensor &from);
+
 /// A dense copy of a checked tensor. It is finished on return.
 OwnedTensor copyTensor(const DLTensor &tensor, DLDevice device, const cuda::Settings &settings);
 

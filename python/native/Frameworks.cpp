@@ -58,6 +58,16 @@ const PyTorch *PyTorch::getIfImported() {
   return &*loaded;
 }
 
+std::string dtypeName(DLDataType dtype) {
+  if (dtype.code == kDLBool)
+    return "bool";
+  const char *kind = dtype.code == kDLBfloat  ? "bfloat"
+                     : dtype.code == kDLFloat ? "float"
+                     : dtype.code == kDLUInt  ? "uint"
+                                              : "int";
+  return kind + std::to_string(dtype.bits);
+}
+
 /// With a null `owner`, the array only borrows the elements.
 static nb::object toNumPy(const DLTensor &tensor, nb::handle owner) {
   nb::ndarray<nb::numpy> array(tensor.data, tensor.ndim, reinterpret_cast<size_t *>(tensor.shape),

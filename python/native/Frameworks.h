@@ -36,6 +36,9 @@ inline bool isInstance(nb::handle value, nb::handle type) {
   return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(type.ptr()));
 }
 
+/// PyTorch's name, such as "bfloat16".
+std::string dtypeName(DLDataType dtype);
+
 /// An object that only keeps the tensor alive.
 nb::object ownerOf(Tensor tensor);
 

@@ -3,6 +3,7 @@
 #include "DeviceArray.h"
 #include "Sampling.h"
 #include "Sparse.h"
+#include "Store.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -230,6 +231,7 @@ NB_MODULE(_native, scope) {
   defineModule(scope);
   defineSampling(scope);
   defineSparse(scope);
+  defineStore(scope);
   scope.def("compile", compile, "text"_a, nb::kw_only(), "lowering"_a = "fused",
             "cpu"_a = nb::none(), "name"_a = nb::none(), "gradients"_a = nb::tuple(),
             "split"_a = true, "cache"_a = nb::none(), "gpu"_a = nb::none(),

@@ -10,16 +10,6 @@ using namespace nanobind::literals;
 namespace edgewise::python {
 namespace {
 
-std::string dtypeName(DLDataType dtype) {
-  if (dtype.code == kDLBool)
-    return "bool";
-  const char *kind = dtype.code == kDLBfloat  ? "bfloat"
-                     : dtype.code == kDLFloat ? "float"
-                     : dtype.code == kDLUInt  ? "uint"
-                                              : "int";
-  return kind + std::to_string(dtype.bits);
-}
-
 nb::object emptyTensor(int32_t device, DLDataType dtype, std::span<const int64_t> shape) {
   const PyTorch &torch = *PyTorch::getIfImported();
   nb::list lengths;

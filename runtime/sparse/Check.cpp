@@ -115,7 +115,7 @@ Axes storageOrder(ew_layout layout, int32_t rank) {
   return layout == EW_LAYOUT_CSC ? Axes{1, 0} : readAxes(nullptr, rank);
 }
 
-static void checkShape(const ew_sparse &tensor, Needs needs) {
+void checkShape(const ew_sparse &tensor, Needs needs) {
   checkRank(tensor.layout, tensor.rank);
   if (tensor.rank > 0)
     requireNonNull(tensor.shape, "shape");

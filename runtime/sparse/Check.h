@@ -22,6 +22,8 @@ enum class Needs { Values, Pattern };
 
 /// Checks all but the shape and the arrays' elements.
 void checkArrays(const ew_sparse &tensor, Needs needs = Needs::Values);
+/// After `checkArrays`.
+void checkShape(const ew_sparse &tensor, Needs needs = Needs::Values);
 
 inline DLDevice deviceOf(const ew_sparse &tensor) {
   return deviceOf(tensor.layout == EW_LAYOUT_DENSE ? *tensor.values : *tensor.indices);

@@ -1,4 +1,3 @@
-#include "../Context.h"
 #include "../Status.h"
 #include "../Transfer.h"
 #include "Check.h"
@@ -7,27 +6,6 @@
 #include <algorithm>
 
 using namespace edgewise::runtime;
-
-static OwnedTensor allocateIn(const ew_context *context, Processor &processor, DLDataType dtype,
-                              Shape shape) {
-  if (!context || !context->allocate)
-    return allocateTensor(processor, dtype, shape);
-  denseBytes(dtype, shape); // The allocator need not guard against overflow.
-  DLManagedTensorVersioned *allocated = nullptr;
-  throwIfFailed(context->allocate(context->allocateUser, dtype, int32_t(shape.size()), shape.data(),
-                                  &allocated));
-  if (!allocated)
-    fail(EW_INVALID_ARGUMENT, "the allocator returned no tensor");
-  OwnedTensor owned(allocated);
-  const DLTensor &tensor = owned->dl_tensor;
-  Label label{"the allocator's tensor"};
-  checkTensor(tensor, {EW_KIND_TENSOR, dtype.code, dtype.bits, std::ssize(shape), shape.data()},
-              label);
-  if (!sameDevice(deviceOf(tensor), processor.device()) || !isDense(tensor))
-    fail(EW_INVALID_ARGUMENT, label, " must be dense, row-major and on ",
-         describe(processor.device()));
-  return owned;
-}
 
 /// Returns `body(processor, allocate)`, once its work on the tensor's device has finished.
 template <typename Body>

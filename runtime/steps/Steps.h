@@ -5,6 +5,7 @@
 #include "IdSteps.h"
 #include "MarkSteps.h"
 #include "OffsetSteps.h"
+#include "StoreSteps.h"
 #include "ValueSteps.h"
 
 #define EDGEWISE_STEPS(STEP)                                                                       \
@@ -28,6 +29,9 @@
   STEP(ListMarks)                                                                                  \
   STEP(GatherRows)                                                                                 \
   STEP(ScatterRows)                                                                                \
-  STEP(SumRuns)
+  STEP(SumRuns) \
+  STEP(WriteSums) \
+  STEP(CountUpdates) \
+  STEP(UpdateRows)
 
 #endif

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from edgewise.sparse.functions import cat, is_sparse, matmul
 from edgewise.sparse.pattern import Entries
+from edgewise.sparse.rows import kept_coordinates
 from edgewise.sparse.tensor import TORCH_FUNCTIONS, SparseTensor, entries_of, refuse
 
 
@@ -57,6 +58,21 @@ def _divide(input: Any, other: Any) -> Any:
     return input / other
 
 
+def _add_in_place(input: Any, other: Any, *, alpha: Any = 1) -> Any:
+    """``dense += sparse``, which touches only the entries."""
+    if is_sparse(input):
+        refuse("a sum or difference")
+    pattern, values = entries_of(other.coalesce())
+    if input.shape != other.shape:
+        raise ValueError(f"cannot add shape {tuple(other.shape)} to shape {tuple(input.shape)}")
+    index = kept_coordinates(pattern)
+    return input.index_put_(index, input[index].add_(values, alpha=alpha))
+
+
+def _subtract_in_place(input: Any, other: Any, *, alpha: Any = 1) -> Any:
+    return _add_in_place(input, other, alpha=-alpha)
+
+
 def _grad(outputs: Any, inputs: Any, grad_outputs: Any = None, **options: Any) -> tuple[Any, ...]:
     """Differentiates values by values, and gives each result its input's pattern."""
     if options.get("is_grads_batched"):
@@ -90,6 +106,8 @@ def install() -> None:
         cat: (torch.cat, torch.concat),
         _index_select: (torch.index_select,),
         _multiply: (torch.mul, torch.multiply, Tensor.mul, Tensor.__mul__),
+        _add_in_place: (Tensor.add_, Tensor.__iadd__),
+        _subtract_in_place: (Tensor.sub_, Tensor.__isub__),
         _grad: (torch.autograd.grad,),
         _divide: (torch.div, torch.divide, torch.true_divide),
     }
