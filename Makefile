@@ -8,8 +8,8 @@ KIT_ENVIRONMENT := .cache/gpu-kit
 
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
-        test-random test-runtime-alone test-sanitizers test-wheel wheel \
-        bench-gpu bench-relations bench-sampling bench-sparse gpu-kit gpu-quality test-gpu-kit
+        test-random test-runtime-alone test-sanitizers test-threads test-wheel wheel \
+        bench-gpu bench-relations bench-sampling bench-sparse bench-store gpu-kit gpu-quality test-gpu-kit
 
 build: setup
 	cmake --preset development --log-level=WARNING
@@ -38,6 +38,9 @@ bench-sampling: build
 
 bench-sparse: build
 	$(PYTHON) -m benchmarks.sparse $(ARGS)
+
+bench-store: build
+	$(PYTHON) -m benchmarks.store $(ARGS)
 
 gpu-quality: build
 	$(PYTHON) -m benchmarks.gpu.quality $(ARGS)
@@ -79,7 +82,7 @@ test-quick: build
 
 test: lint tidy test-quick
 
-test-full: test test-random test-runtime-alone test-sanitizers test-wheel test-gpu-kit
+test-full: test test-random test-runtime-alone test-sanitizers test-threads test-wheel test-gpu-kit
 
 test-wheel: wheel
 	$(PYTHON) -m pytest -q test/wheel/test_wheel.py
@@ -104,3 +107,8 @@ test-runtime-alone test-sanitizers: setup
 	cmake --preset $(PRESET) --log-level=WARNING
 	cmake --build --preset $(PRESET)
 	ctest --test-dir build-$(PRESET) --output-on-failure
+
+test-threads: setup
+	cmake --preset threads --log-level=WARNING
+	cmake --build --preset threads --target edgewise-runtime-tests
+	build-threads/bin/edgewise-runtime-tests

@@ -1,6 +1,7 @@
 /* Uses the public headers from plain C99, with a module that is linked in. */
 #include "Expect.h"
 #include "edgewise/jit.h"
+#include "edgewise/kv.h"
 #include "edgewise/runtime.h"
 #include "edgewise/sampling.h"
 #include "edgewise/sparse.h"
@@ -52,6 +53,16 @@ int main(void) {
   EXPECT(ew_graph_num_sources(block) == 1 && ew_graph_num_edges(block) == 2);
   ew_graph_release(block);
   ew_graph_release(graph);
+
+  ew_kv *store = NULL;
+  ew_kv_item item = {{"w", 0}, {EW_LAYOUT_DENSE, 1, &length, NULL, NULL, 0, &input}};
+  ew_kv_item twice[] = {item, item};
+  ew_kv_output output = {{"w", 0}, input};
+  ew_optimizer sgd = {.size = sizeof(ew_optimizer), .rule = EW_RULE_SGD, .rate = 2};
+  EXPECT(!ew_kv_create(EW_KV_LOCAL, &store) && !ew_kv_set_optimizer(store, &sgd));
+  EXPECT(!ew_kv_init(NULL, store, &item, 1) && !ew_kv_push(NULL, store, twice, 2));
+  EXPECT(!ew_kv_pull(NULL, store, &output, 1) && values[0] == -3 && values[2] == -9);
+  ew_kv_release(store);
 
   ew_context_release(context);
   ew_module_release(module);

@@ -11,6 +11,7 @@ add_executable(edgewise-runtime-tests
   MatmulTest.cpp
   SamplingTest.cpp
   SparseTest.cpp
+  StoreTest.cpp
   WorkspaceTest.cpp)
 target_link_libraries(edgewise-runtime-tests PRIVATE edgewise-sparse-model GTest::gtest_main)
 add_test(NAME edgewise-runtime-tests COMMAND edgewise-runtime-tests)

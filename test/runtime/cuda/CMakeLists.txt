@@ -29,6 +29,7 @@ add_executable(edgewise-gpu-runtime-tests
   LaunchTest.cpp
   LoadingTest.cpp
   SparseTest.cpp
+  StoreTest.cpp
   StreamTest.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/TestKernels.ptx.inc)
 target_include_directories(edgewise-gpu-runtime-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
