@@ -24,17 +24,17 @@ static void fail(const char *path, const char *problem) {
 }
 
 /* The type gives the shape, and the file's size the number of rows. */
-static void read_array(const char *path, const ew_type_info *type, Array *array) {
+static void readArray(const char *path, const ew_type_info *type, Array *array) {
   struct stat status;
   FILE *file = fopen(path, "rb");
   if (!file || stat(path, &status) != 0)
     fail(path, "cannot be read");
-  int64_t row_bytes = type->dtype_bits / 8;
+  int64_t rowBytes = type->dtype_bits / 8;
   for (int64_t axis = 1; axis < type->rank; ++axis)
-    row_bytes *= array->shape[axis] = type->shape[axis];
-  array->shape[0] = status.st_size / row_bytes;
+    rowBytes *= array->shape[axis] = type->shape[axis];
+  array->shape[0] = status.st_size / rowBytes;
   void *data = malloc((size_t)status.st_size + 1);
-  if (!data || status.st_size % row_bytes != 0 ||
+  if (!data || status.st_size % rowBytes != 0 ||
       fread(data, 1, (size_t)status.st_size, file) != (size_t)status.st_size)
     fail(path, "does not hold whole rows");
   fclose(file);
@@ -58,16 +58,16 @@ int main(int argc, char **argv) {
   Array arrays[ARGUMENTS];
   ew_argument arguments[ARGUMENTS];
   for (int index = 0; index < ARGUMENTS; ++index) {
-    read_array(argv[3 + index], &function->arguments[index < FIRST_ARRAY ? FIRST_ARRAY : index],
+    readArray(argv[3 + index], &function->arguments[index < FIRST_ARRAY ? FIRST_ARRAY : index],
                &arrays[index]);
     arguments[index] = (ew_argument){.tensor = &arrays[index].tensor};
   }
   ew_graph *graph = NULL;
   int64_t nodes = arrays[FEATURES].shape[0];
   check(ew_graph_create(&arrays[0].tensor, &arrays[1].tensor, nodes, nodes, &graph));
-  DLTensor seed_value = {.data = &seed, .device = {kDLCPU, 0}, .dtype = {kDLInt, 64, 1}};
+  DLTensor seedValue = {.data = &seed, .device = {kDLCPU, 0}, .dtype = {kDLInt, 64, 1}};
   arguments[0] = (ew_argument){.graph = graph};
-  arguments[1] = (ew_argument){.tensor = &seed_value};
+  arguments[1] = (ew_argument){.tensor = &seedValue};
 
   ew_context *context = NULL;
   DLManagedTensorVersioned *result = NULL;

@@ -61,11 +61,13 @@ struct TableIds {
     std::optional<TableIds> common;
     for (Value leaf : leavesOf(value)) {
       std::optional<TableIds> own;
-      if (std::optional<Lookup> found = Lookup::match(leaf))
+      if (std::optional<Lookup> found = Lookup::match(leaf)) {
         own = {found->ids};
-      else if (auto gather = leaf.getDefiningOp<graph::GatherOp>();
-               gather && (own = of(gather.getInput())))
-        own->gathers.push_back({gather.getGraph(), gather.getKey()});
+      } else if (auto gather = leaf.getDefiningOp<graph::GatherOp>()) {
+        own = of(gather.getInput());
+        if (own)
+          own->gathers.push_back({gather.getGraph(), gather.getKey()});
+      }
       if (!own || (common && common != own))
         return std::nullopt;
       common = own;
