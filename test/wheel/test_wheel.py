@@ -97,6 +97,12 @@ print(*(g.num_edges() for g in ew.load_graphs("graphs.bin")[0]))
     assert from_wheel.run(script).split() == ["2", "1"]
 
 
+def test_saves_a_checkpoint_with_only_its_dependencies(from_wheel):
+    example = first_example((ROOT / "docs/store.md").read_text())
+    check = 'store = ew.kv.create(); store.load("model.safetensors"); print(store.pull("bias"))'
+    assert from_wheel.run(example + check).count("-0.0100") == 4
+
+
 def test_runs_the_readme(from_wheel):
     from_wheel.run(first_example((ROOT / "README.md").read_text()))
 

@@ -56,7 +56,7 @@ if __name__ == "__main__":
     child = multiprocessing.get_context("spawn").Process(target=describe, args=[g])
     child.start()
     child.join()
-    for line in ["import dgl.geometry", "from dgl.utils.checks import x", "from dgl import optim"]:
+    for line in ["import dgl.geometry", "from dgl.utils.checks import x", "from dgl import cuda"]:
         try:
             exec(line)
         except ImportError as error:
@@ -104,7 +104,7 @@ def test_a_dgl_script_gets_edgewise_even_where_dgl_is_installed(tmp_path):
         "edgewise [0.0, 3.0]",
         "Edgewise lacks dgl.geometry",
         "Edgewise lacks dgl.utils.checks",
-        "Edgewise lacks dgl.optim",
+        "Edgewise lacks dgl.cuda",
     ]
 
 
