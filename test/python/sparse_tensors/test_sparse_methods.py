@@ -191,3 +191,15 @@ def test_the_manuals_examples_run():
     manual = doctest.DocTestParser().get_doctest("\n".join(examples), {}, "sparse.md", None, 0)
     for outcome in doctest.DocTestRunner().run(manual), doctest.testmod(sparse):
         assert outcome.attempted > 0 and outcome.failed == 0
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc", "row_sparse"])
+def test_a_dense_tensor_takes_a_sparse_one_in_place(layout):
+    x = X if layout == "coo" else sparse.cast_storage(X, layout)
+    dense = same = torch.ones(3, 2)
+    dense += x
+    dense.sub_(x, alpha=3)
+    dense -= X.to_sparse_coo(1)
+    assert dense is same and dense.tolist() == [[1, -11], [1, 1], [-5, 1]]
+    with pytest.raises(ValueError, match=r"shape \(3, 2\) to shape \(4, 2\)"):
+        torch.ones(4, 2).add_(x)
