@@ -59,7 +59,7 @@ int main(int argc, char **argv) {
   ew_argument arguments[ARGUMENTS];
   for (int index = 0; index < ARGUMENTS; ++index) {
     readArray(argv[3 + index], &function->arguments[index < FIRST_ARRAY ? FIRST_ARRAY : index],
-               &arrays[index]);
+              &arrays[index]);
     arguments[index] = (ew_argument){.tensor = &arrays[index].tensor};
   }
   ew_graph *graph = NULL;

@@ -21,7 +21,8 @@ template <typename Body>
 template <typename Body>
 void withBestInstructions(Body body) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c"))
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+      __builtin_cpu_supports("f16c"))
     return withAvx2(body);
 #endif
   body();

@@ -27,7 +27,7 @@ const void *denseElements(Processor &owner, const DLTensor &tensor, Buffer &spar
 }
 
 OwnedTensor allocateIn(const ew_context *context, Processor &processor, DLDataType dtype,
-                              Shape shape) {
+                       Shape shape) {
   if (!context || !context->allocate)
     return allocateTensor(processor, dtype, shape);
   denseBytes(dtype, shape); // The allocator need not guard against overflow.

@@ -22,7 +22,11 @@ def _parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.add_argument(name, nargs=nargs, type=positive_int, default=default, help=text)
 
     add("--elements", [2**10, 2**16, 2**20, 2**24], "of each value in a sum")
-    add("--tables", [10**6, 3 * 10**6, 10**7], "numbers of rows, each of which takes 36 x width bytes")
+    add(
+        "--tables",
+        [10**6, 3 * 10**6, 10**7],
+        "numbers of rows, each of which takes 36 x width bytes",
+    )
     add("--rows", 10**5, "in a step")
     add("--width", 32, "of a row")
     add("--threads", [1, 2], "for everyone")
@@ -44,7 +48,9 @@ def _compare(
         for size in sizes:
             medians = measure(size)
             ours = [seconds for name, seconds in medians.items() if name in (STORE, EMBEDDING)]
-            theirs = [seconds for name, seconds in medians.items() if name not in (STORE, EMBEDDING)]
+            theirs = [
+                seconds for name, seconds in medians.items() if name not in (STORE, EMBEDDING)
+            ]
             figures = [figure(seconds / unit) for seconds in medians.values()]
             rows.append([str(count), f"{size:,}", *figures, times(min(theirs) / max(ours))])
             print(*rows[-1], file=sys.stderr)

@@ -49,7 +49,7 @@ def time_sum(elements: int, samples: int, with_compiler: bool) -> Medians:
     values = [torch.randn(elements) for _ in range(4)]
     store, outs = ew.kv.create("local"), [torch.zeros(elements) for _ in range(2)]
     store.init(0, outs[0])
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         STORE: lambda: store.push(0, values),
         "PyTorch": lambda: _add_in_place(outs[0], *values),
     }
@@ -105,7 +105,8 @@ def time_adam(table_rows: int, rows: int, width: int, samples: int) -> Medians:
 def adam_of(history: list[tuple[Tensor, Tensor]], per_row: bool) -> Tensor:
     """The first step's rows in the end. PyTorch counts the table's steps, and DGL each row's."""
     watched, (beta1, beta2) = history[0][0], _BETAS
-    value, mean, squares = torch.zeros(3, *history[0][1].shape, dtype=torch.float64)
+    value = torch.zeros(history[0][1].shape, dtype=torch.float64)
+    mean, squares = value.clone(), value.clone()
     steps = torch.zeros(len(watched), 1, dtype=torch.float64)
     for ids, gradient in history:
         at = (ids[:, None] == watched).nonzero()[:, 1]

@@ -174,7 +174,7 @@ class SparseAdagrad(SparseGradOptimizer):
 
 
 class SparseAdam(SparseGradOptimizer):
-    """``kv.Adam`` on the looked-up rows. ``use_uva`` and ``dtype`` have no effect: state is float32."""
+    """``kv.Adam`` on the looked-up rows. ``use_uva`` and ``dtype`` have no effect."""
 
     def __init__(
         self,

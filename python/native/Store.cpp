@@ -86,7 +86,8 @@ public:
   void run(const std::function<void(Context &)> &work) {
     try {
       results.emplace(placement).produce([&](Context &context) {
-        if (!placement.isGpu()) { // The key may be on a GPU, where an earlier call's stream is stale.
+        if (!placement
+                 .isGpu()) { // The key may be on a GPU, where an earlier call's stream is stale.
           context.setStream(nullptr);
           setDeviceAllocator(context, Framework::DLPack);
         }
@@ -109,7 +110,8 @@ public:
   nb::tuple runForRows(const std::function<sparse::Result(Context &)> &work) {
     sparse::Result::Arrays arrays;
     run([&](Context &context) { arrays = work(context).takeArrays(); });
-    return nb::make_tuple(arrays.indices ? results->toObject(std::move(*arrays.indices)) : nb::none(),
+    return nb::make_tuple(arrays.indices ? results->toObject(std::move(*arrays.indices))
+                                         : nb::none(),
                           results->toObject(std::move(*arrays.values)));
   }
 
@@ -241,7 +243,8 @@ A value is a tensor, or the shape, the ids and the rows of a row-sparse one.)")
       .def("prepare_state", prepareState, "key"_a)
       .def("visit", visit, "visitor"_a,
            "Calls it with each key's value, steps, mean and squares, while all other calls wait.");
-  scope.def("kv_sum", sum, "values"_a, "The sum's row ids, or None if it is dense, and its values.");
+  scope.def("kv_sum", sum, "values"_a,
+            "The sum's row ids, or None if it is dense, and its values.");
   scope.def("optimizer_apply", applyOptimizer, "optimizer"_a, "gradients"_a, "value"_a,
             "steps"_a.none(), "mean"_a.none(), "squares"_a.none());
 }

@@ -40,9 +40,8 @@ void Devices::copy(const DLTensor &to, const DLTensor &from) {
   DLDevice origin = deviceOf(from), target = deviceOf(to);
   if (isGpu(origin) && isGpu(target) && !sameDevice(origin, target))
     return copy(to, copy(cpuDevice, from)->dl_tensor); // Not all GPUs reach each other's memory.
-  on(isGpu(origin) ? origin : target, [&](Processor &processor) {
-    copyElements(processor, firstElement(to), target, from);
-  });
+  on(isGpu(origin) ? origin : target,
+     [&](Processor &processor) { copyElements(processor, firstElement(to), target, from); });
 }
 
 OwnedTensor Devices::copy(DLDevice device, const DLTensor &from) {

@@ -81,7 +81,8 @@ void Optimizer::apply(Devices &devices, const Sum &gradient, const DLTensor &val
   constexpr int64_t arraysTouched = 4;
   devices.on(gradient.device, [&](Processor &processor) {
     if (needs(Steps))
-      run(processor, gradient.numRows(), CountUpdates{static_cast<int32_t *>(dataOf(Steps)), terms});
+      run(processor, gradient.numRows(),
+          CountUpdates{static_cast<int32_t *>(dataOf(Steps)), terms});
     run(processor, gradient.numRows() * terms.width, update, arraysTouched);
   });
 }

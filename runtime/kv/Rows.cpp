@@ -73,7 +73,8 @@ std::unique_ptr<SparseResult>
 makeResult(Devices &devices, const DLTensor &type, ew_layout layout, int64_t indexBits,
            int64_t count, const std::function<void(Processor &, IdSpan, void *)> &fill) {
   bool hasIds = layout == EW_LAYOUT_ROW_SPARSE;
-  ResultType resultType{layout, {type.shape, type.shape + type.ndim}, hasIds, indexBits, type.dtype};
+  ResultType resultType{
+      layout, {type.shape, type.shape + type.ndim}, hasIds, indexBits, type.dtype};
   std::unique_ptr<SparseResult> result;
   devices.on(type.device, [&](Processor &processor) {
     auto allocate = [&](DLDataType dtype, Shape shape) {

@@ -138,8 +138,8 @@ ew_status ew_optimizer_apply(ew_context *context, const ew_optimizer *settings,
     for (const ew_sparse &term : terms)
       checkValue(term, *value);
     checkUpdated(value, *value, "value");
-    StateArrays arrays = state ? StateArrays{state->steps, state->mean, state->squares}
-                               : StateArrays{};
+    StateArrays arrays =
+        state ? StateArrays{state->steps, state->mean, state->squares} : StateArrays{};
     constexpr const char *names[] = {"steps", "mean", "squares"};
     for (StatePart part : stateParts)
       if (optimizer.needs(part))

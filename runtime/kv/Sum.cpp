@@ -12,13 +12,16 @@ DLTensor typeOf(const ew_sparse &value) {
     fail(EW_WRONG_TYPE, "a value must be dense or row-sparse, got one in ", nameOf(value.layout));
   checkArrays(value);
   checkShape(value);
-  return {nullptr, deviceOf(value), value.rank, value.values->dtype,
-          const_cast<int64_t *>(value.shape), nullptr, 0};
+  return {nullptr,
+          deviceOf(value),
+          value.rank,
+          value.values->dtype,
+          const_cast<int64_t *>(value.shape),
+          nullptr,
+          0};
 }
 
-void checkValue(const ew_sparse &value, const DLTensor &like) {
-  requireAlike(typeOf(value), like);
-}
+void checkValue(const ew_sparse &value, const DLTensor &like) { requireAlike(typeOf(value), like); }
 
 DLDevice firstGpuOf(std::span<const ew_sparse> values) {
   for (const ew_sparse &value : values)

@@ -29,9 +29,9 @@
   STEP(ListMarks)                                                                                  \
   STEP(GatherRows)                                                                                 \
   STEP(ScatterRows)                                                                                \
-  STEP(SumRuns) \
-  STEP(WriteSums) \
-  STEP(CountUpdates) \
+  STEP(SumRuns)                                                                                    \
+  STEP(WriteSums)                                                                                  \
+  STEP(CountUpdates)                                                                               \
   STEP(UpdateRows)
 
 #endif

@@ -80,7 +80,8 @@ struct WriteSums {
   template <typename Element, typename Sum, bool isBoolean = false>
   ANYWHERE void write(int64_t begin, int64_t end) const {
     visitRows(terms.width, begin, end, [&](int64_t row, int64_t first, int64_t last) {
-      Element *out = static_cast<Element *>(to) + (scatters ? terms.target(row) : row) * terms.width;
+      Element *out =
+          static_cast<Element *>(to) + (scatters ? terms.target(row) : row) * terms.width;
       terms.add<Element, Sum>(row, first, last, [&]<int length>(int64_t unit, Sum(&sums)[length]) {
         for (int lane = 0; lane < length; ++lane)
           out[unit + lane] = isBoolean ? Element(sums[lane] != 0) : Element(sums[lane]);

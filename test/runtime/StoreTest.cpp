@@ -175,7 +175,8 @@ TEST(KeyValueThreads, ConcurrentPushesLoseNothing) {
       Floats left(rows * width), right(rows * width);
       for (int round = 0; round < rounds; ++round) {
         store.pushPull(
-            context, {{key(thread % 2), dense(step)}, {key(1 - thread % 2), rowSparse(shape, ids, step)}},
+            context,
+            {{key(thread % 2), dense(step)}, {key(1 - thread % 2), rowSparse(shape, ids, step)}},
             {{key(0), view(left, {rows, width})}, {key(1), view(right, {rows, width})}});
         tornReads += left != right || left.front() != left.back();
         Tensor pulled = store.pullRows(context, key(0), ids);
@@ -184,7 +185,9 @@ TEST(KeyValueThreads, ConcurrentPushesLoseNothing) {
           store.init(context, {{key(2 + round), dense(ids)}});
           setUpdater();
           auto compare = [](void *user, ew_kv_entry *entries, size_t) -> ew_status {
-            auto firstOf = [&](int n) { return *static_cast<float *>(entries[n].value->dl_tensor.data); };
+            auto firstOf = [&](int n) {
+              return *static_cast<float *>(entries[n].value->dl_tensor.data);
+            };
             *static_cast<std::atomic<int> *>(user) += firstOf(0) != firstOf(1);
             return nullptr;
           };

@@ -218,7 +218,9 @@ def row_requests(key: Any, out: Any, row_ids: Any) -> list[tuple[Key, Any, Any]]
         # One vector for each key, or a list with one for each of its outputs.
         vectors = []
         for own, outs in zip(row_ids, out, strict=True):
-            vectors += own if is_list_of_vectors(own) else [own] * (len(outs) if is_list(outs) else 1)
+            vectors += (
+                own if is_list_of_vectors(own) else [own] * (len(outs) if is_list(outs) else 1)
+            )
     else:
         vectors = list(row_ids)
     if len(vectors) != len(targets):

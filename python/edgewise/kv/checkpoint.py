@@ -89,7 +89,7 @@ class Checkpoint:
         self._types: dict[str, ValueType] = agreement.notes[0][0]
         self._verify()
         self._contents = json.loads(agreement.notes[0][1])
-        rule, settings = self._contents["updater"] or (None, None)
+        rule, settings = self._contents["updater"] or (None, {})
         self.updater = rule and BY_NAME[rule](**settings)
         self.keys: dict[Key, Saved] = {
             key: Saved(

@@ -1,4 +1,4 @@
-"""Tables whose rows are dealt out: of n workers, number ``id % n`` has a row, as its ``id // n``."""
+"""Tables dealt out by row: of n workers, number ``id % n`` has a row, as its ``id // n``."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,9 @@ def read_own_rows(workers: Workers, rows: Any, num_rows: int | None) -> tuple[in
             raise ValueError(f"a function for the rows needs num_rows, got {num_rows}")
     elif not getattr(rows, "shape", ()) or num_rows not in (None, rows.shape[0]):
         found = f"shape {list(rows.shape)}" if hasattr(rows, "shape") else type(rows).__name__
-        raise ValueError(f"expected a function, or an array of {num_rows or 'any'} rows, got {found}")
+        raise ValueError(
+            f"expected a function, or an array of {num_rows or 'any'} rows, got {found}"
+        )
     count = int(rows.shape[0] if num_rows is None else num_rows)
     ids = own_rows(workers, count)
     if callable(rows):

@@ -93,7 +93,7 @@ class KVStore:
         self._broadcast(key, value, out)
 
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
-        """Sums each key's values. The sum goes to the updater, or else replaces the stored value."""
+        """Sums each key's values. The sum goes to the updater, or replaces the stored value."""
         self._pushpull(key, value, NOTHING)
 
     def pull(self, key: Any, out: Any = None, priority: int = 0) -> Any:
@@ -161,7 +161,7 @@ class KVStore:
             pass
 
     def save(self, path: checkpoint.Path, extra: Any = None) -> None:
-        """Replaces a safetensors file, atomically, with all values and the built-in updater's state.
+        """Atomically writes all values and the built-in updater's state to a safetensors file.
 
         ``extra`` goes with them: tensors and plain values, in any dicts, lists and tuples.
         """
@@ -230,7 +230,9 @@ class KVStore:
     def _own(self, whole: ValueType, is_table: bool) -> ValueType:
         if not is_table:
             return whole
-        return whole._replace(shape=(len(own_rows(self._workers, whole.shape[0])), *whole.shape[1:]))
+        return whole._replace(
+            shape=(len(own_rows(self._workers, whole.shape[0])), *whole.shape[1:])
+        )
 
     def _add(self, values: list[tuple[Key, Value]], tables: dict[Key, int]) -> None:
         with self._workers.together("init"):

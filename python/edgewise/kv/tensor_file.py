@@ -78,7 +78,7 @@ class Writer:
         text += b" " * (-len(text) % 8)
         if len(text) > 10**8:
             raise ValueError(
-                "a checkpoint has room for 100 MB of keys and plain values; save long lists as tensors"
+                "a checkpoint has room for 100 MB of plain values; save long lists as tensors"
             )
         return len(text).to_bytes(8, "little") + text
 

@@ -22,7 +22,15 @@ DEFAULT_TIMEOUT = 300.0
 Result = TypeVar("Result")
 
 # One worker's error of these types has the same type in the others.
-_SHARED_ERRORS = (DGLError, KeyError, TypeError, ValueError, FileNotFoundError, OSError, MemoryError)
+_SHARED_ERRORS = (
+    DGLError,
+    KeyError,
+    TypeError,
+    ValueError,
+    FileNotFoundError,
+    OSError,
+    MemoryError,
+)
 
 
 class WorkerError(RuntimeError):
@@ -71,7 +79,7 @@ class Workers:
         return list(tensors)
 
     def exchange(self, rows: Tensor, sent: Sequence[int], received: Sequence[int]) -> Tensor:
-        """Sends the next ``sent[w]`` rows to worker ``w``. The result has theirs, in their order."""
+        """Sends the next ``sent[w]`` rows to worker ``w``. The result has theirs, by worker."""
         return rows
 
 
@@ -90,7 +98,7 @@ class Group(Workers):
         self._timeout = timeout
         self._failure: str | None = None
         with self._talking():
-            self._group = dist.new_group(timeout=limit, backend=_backend(self._has_nccl))
+            self._group: Any = dist.new_group(timeout=limit, backend=_backend(self._has_nccl))
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
@@ -163,9 +171,9 @@ class Group(Workers):
         row_bytes = math.prod(row_shape) * rows.element_size()
         result = torch.empty((sum(received), *row_shape), dtype=rows.dtype, device=wire)
         outgoing = as_bytes(rows.to(wire).contiguous())
-        splits = [[count * row_bytes for count in counts] for counts in (received, sent)]
+        bytes_in, bytes_out = ([n * row_bytes for n in counts] for counts in (received, sent))
         with self._talking():
-            dist.all_to_all_single(as_bytes(result), outgoing, *splits, group=self._group)
+            dist.all_to_all_single(as_bytes(result), outgoing, bytes_in, bytes_out, self._group)
         return result.to(rows.device)
 
 
@@ -196,7 +204,12 @@ def _join_job(timeout: datetime.timedelta) -> None:
         )
     has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
     dist.init_process_group(_backend(has_nccl), timeout=timeout)
-    atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+    atexit.register(_leave_job)
+
+
+def _leave_job() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 def current(timeout: float) -> Workers:

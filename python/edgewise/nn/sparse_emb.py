@@ -86,7 +86,9 @@ class NodeEmbedding:
     def _initial_table(self, init_func: Callable[[Tensor], Tensor | None]) -> Tensor | None:
         if self.workers.rank:
             return None
-        table = self._weight if self.workers.size == 1 else torch.zeros(self.shape, dtype=torch.float32)
+        table = (
+            self._weight if self.workers.size == 1 else torch.zeros(self.shape, dtype=torch.float32)
+        )
         made = init_func(table)
         return table if made is None else _checked(made, self.shape, "init_func")
 

@@ -27,7 +27,13 @@ def rounded(array, dtype):
 
 
 def as_numpy(array):
-    return torch.as_tensor(np.array(array) if isinstance(array, np.ndarray) else array).detach().cpu().double().numpy()
+    return (
+        torch.as_tensor(np.array(array) if isinstance(array, np.ndarray) else array)
+        .detach()
+        .cpu()
+        .double()
+        .numpy()
+    )
 
 
 def optimized(updater, value, state, total, rows):
@@ -85,7 +91,9 @@ class Session:
 
     def disguised(self, array, dtype, device=None, plain=False):
         """As a tensor with odd strides, or a NumPy array, on any device."""
-        tensor = torch.tensor(array).to(dtype).to(device or self.pick(self.devices, self.own_random))
+        tensor = (
+            torch.tensor(array).to(dtype).to(device or self.pick(self.devices, self.own_random))
+        )
         form = "plain" if plain else self.pick(["plain", "strided", "numpy"], self.own_random)
         if form == "strided":
             return torch.stack([tensor, tensor], dim=-1)[..., 1]
@@ -171,7 +179,9 @@ class Session:
         for key, total in totals.items():
             old, dtype = self.values[key], self.dtypes[key]
             if is_built_in:
-                new = optimized(self.updater, old, self.states.setdefault(key, {}), total, touched[key])
+                new = optimized(
+                    self.updater, old, self.states.setdefault(key, {}), total, touched[key]
+                )
             else:
                 new = total + old if self.updater else total
             self.values[key] = rounded(np.reshape(new, old.shape), dtype)

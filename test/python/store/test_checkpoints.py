@@ -42,7 +42,10 @@ def loaded(path):
 
 def test_the_safetensors_library_reads_it(path):
     tensors = safetensors.torch.load_file(path)
-    assert tensors.keys() == {"value/count", *(f"{p}/table" for p in ("value", "steps", "mean", "squares"))}
+    assert tensors.keys() == {
+        "value/count",
+        *(f"{p}/table" for p in ("value", "steps", "mean", "squares")),
+    }
     assert tensors["value/count"] == 7 and tensors["steps/table"].tolist() == [1, 0, 1]
     torch.testing.assert_close(tensors["mean/table"], 0.1 * GRADIENT.to_dense())
     with safetensors.safe_open(path, "pt") as file:

@@ -58,9 +58,17 @@ def check_agreement(folder):
 
     for error, message, call in [
         (ValueError, "same calls.*'a'.*'b'", lambda: store.push("ab"[rank], one)),
-        (ValueError, "same calls.*barrier", lambda: store.push("a", one) if rank else store.barrier()),
+        (
+            ValueError,
+            "same calls.*barrier",
+            lambda: store.push("a", one) if rank else store.barrier(),
+        ),
         (ValueError, "same calls", lambda: store.init("c", torch.ones(rank + 1))),
-        (ValueError, "same calls.*row-sparse", lambda: store.push("a", one.to_sparse() if rank else one)),
+        (
+            ValueError,
+            "same calls.*row-sparse",
+            lambda: store.push("a", one.to_sparse() if rank else one),
+        ),
         (ValueError, "same calls.*SGD", lambda: push_with(ew.kv.SGD(rank))),
         ((AssertionError, RuntimeError), "only here", lambda: push_with(fail_in_the_second)),
         (ValueError, "row id 5 at position 1", lambda: store.pull_rows("table", [0, 4 + rank])),
@@ -74,7 +82,9 @@ def check_agreement(folder):
             call()
     if rank:  # A dense key can be read alone.
         assert not torch.cat(store.pull(["a", "b"])).any() and store.pull_rows("a", [0]) == 0
-    assert store.pull_rows("table", [4, 1, 4][: 3 * rank]).flatten().tolist() == [4, 1, 4][: 3 * rank]
+    assert (
+        store.pull_rows("table", [4, 1, 4][: 3 * rank]).flatten().tolist() == [4, 1, 4][: 3 * rank]
+    )
 
     # A worker whose batch is empty still takes part.
     optimizer = ew.optim.SparseAdagrad([embedding], lr=1)
@@ -88,7 +98,9 @@ def check_agreement(folder):
     state["state"]["nodes"] = (torch.arange(5.0)[:, None],)
     optimizer.load_state_dict(state)
     embedding.all_set_embedding(torch.arange(5.0)[:, None])
-    assert embedding.optm_state[0].flatten().tolist() == embedding.weight.flatten().tolist() == asked
+    assert (
+        embedding.optm_state[0].flatten().tolist() == embedding.weight.flatten().tolist() == asked
+    )
 
 
 def test_a_call_fails_in_every_worker_or_in_none(tmp_path):

@@ -137,8 +137,14 @@ def taken_over(embedding):
         ("distinct names", lambda e: SparseAdam([e, e], 1)),
         ("lr must be at least 0", lambda e: SparseAdagrad([e], -1)),
         ("another optimiser has taken over", taken_over),
-        ("expected the settings", lambda e: made()[1].load_state_dict(made(SparseAdagrad)[1].state_dict())),
-        ("must have the shapes", lambda e: made(name="b")[1].load_state_dict(made()[1].state_dict())),
+        (
+            "expected the settings",
+            lambda e: made()[1].load_state_dict(made(SparseAdagrad)[1].state_dict()),
+        ),
+        (
+            "must have the shapes",
+            lambda e: made(name="b")[1].load_state_dict(made()[1].state_dict()),
+        ),
     ],
 )
 def test_bad_input_is_named(message, call):

@@ -56,7 +56,8 @@ TEST_F(GpuStore, EveryPlacementGivesTheCpusResult) {
   constexpr DLDevice onCpu[] = {cpuDevice, cpuDevice, cpuDevice},
                      keyOnGpu[] = {cudaDevice(1), cpuDevice, cudaDevice(0)},
                      keyOnCpu[] = {cpuDevice, cudaDevice(0), cudaDevice(1)};
-  for (const ew_optimizer *optimizer : std::to_array<ew_optimizer *>({nullptr, &sgd, &adagrad, &adam})) {
+  for (const ew_optimizer *optimizer :
+       std::to_array<ew_optimizer *>({nullptr, &sgd, &adagrad, &adam})) {
     std::vector<float> expected = train(EW_KV_LOCAL, optimizer, onCpu);
     for (const std::vector<float> &found :
          {train(EW_KV_DEVICE, optimizer, keyOnGpu), train(EW_KV_DEVICE, optimizer, keyOnCpu),
