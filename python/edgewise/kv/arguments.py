@@ -167,8 +167,9 @@ class Outputs:
         elif isinstance(out, np.ndarray):
             if not out.flags.writeable:
                 raise ValueError("an output must be writable, got a read-only NumPy array")
-            if out.flags.c_contiguous and out.flags.aligned and out.dtype.isnative:
-                return as_values(out)
+            # NumPy calls some arrays contiguous that PyTorch must copy, such as a flipped row.
+            if out.flags.c_contiguous and (own := as_values(out)).data_ptr() == out.ctypes.data:
+                return own
             _require_distinct_elements(out.shape, out.strides)
             buffer = as_values(np.empty(out.shape, out.dtype))
             self._deliveries.append(partial(np.copyto, out, buffer.numpy()))

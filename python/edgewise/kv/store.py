@@ -85,7 +85,9 @@ class KVStore:
             with self._workers.together("init_table") as agreement:
                 key = as_key(key)
                 num_rows, own = read_own_rows(self._workers, rows, num_rows)
-                agreement.terms = key, num_rows, tuple(own.shape[1:]), str(own.dtype)
+                # One worker may have a NumPy array where another has a tensor.
+                dtype = str(own.dtype).removeprefix("torch.")
+                agreement.terms = key, num_rows, tuple(own.shape[1:]), dtype
             self._add([(key, own)], {key: num_rows})
 
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
