@@ -9,7 +9,8 @@ KIT_ENVIRONMENT := .cache/gpu-kit
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
         test-random test-runtime-alone test-sanitizers test-threads test-wheel wheel \
-        bench-gpu bench-relations bench-sampling bench-sparse bench-store gpu-kit gpu-quality test-gpu-kit
+        bench-gpu bench-models bench-relations bench-sampling bench-sparse bench-store bench-survey \
+        gpu-kit gpu-quality test-gpu-kit
 
 build: setup
 	cmake --preset development --log-level=WARNING
@@ -27,6 +28,9 @@ bench bench-full: build
 
 bench-gpu: build
 	$(PYTHON) -m benchmarks.gpu $(ARGS)
+
+bench-models bench-survey: build
+	$(PYTHON) -m benchmarks.models $(if $(filter bench-survey,$@),survey,training) $(ARGS)
 
 bench-relations: build
 	@scripts/setup-dgl.sh

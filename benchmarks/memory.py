@@ -40,6 +40,11 @@ def return_freed_pages() -> None:
     _libc.malloc_trim(0)
 
 
+def counts_heap() -> bool:
+    """Whether HEAP_COUNTER is preloaded."""
+    return hasattr(_libc, "stopCountingHeap")
+
+
 def peak_heap_bytes(call: Callable[[], T]) -> tuple[T, int]:
     """The call's result, and how far the heap's live bytes rose. Needs HEAP_COUNTER preloaded."""
     stop = _libc.stopCountingHeap

@@ -38,6 +38,11 @@ install_python_packages() {
   local site
   site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   echo "$PWD/python" >"$site/edgewise.pth"
+  # torch.compile finds a backend among the entry points of installed distributions.
+  mkdir -p "$site/edgewise_tree-0.dist-info"
+  printf 'Metadata-Version: 2.1\nName: edgewise-tree\nVersion: 0\n' >"$site/edgewise_tree-0.dist-info/METADATA"
+  printf '[torch_dynamo_backends]\nedgewise = edgewise.models.backend:edgewise\n' \
+    >"$site/edgewise_tree-0.dist-info/entry_points.txt"
 }
 
 if command -v dpkg-query >/dev/null; then

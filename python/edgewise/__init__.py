@@ -52,10 +52,11 @@ from edgewise.dataloading import (
     set_src_lazy_features,
 )
 from edgewise.errors import DGLError, FallbackWarning
+from edgewise.explaining import explain
 from edgewise.files import load_graphs, load_labels, read_graph, save_graphs
 from edgewise.generators import rand_bipartite, rand_graph
 from edgewise.graphs.dglgraph import DGLGraph
-from edgewise.passing import explain
+from edgewise.models import compile
 from edgewise.pyg import from_pyg, to_pyg
 from edgewise.random import seed
 from edgewise.readout import (
@@ -140,6 +141,7 @@ __all__ = [
     "broadcast_edges",
     "broadcast_nodes",
     "compact_graphs",
+    "compile",
     "create_block",
     "data",
     "dataloading",

@@ -87,8 +87,8 @@ class Program:
             self._recordings[gpu, varied] = _Recording.of(self, varied, module)
         return self._recordings[gpu, varied]
 
-    def _derivative(self, varied: Positions, seeded: Positions) -> "Program":
-        """The function from the arguments and the cotangents to the gradients."""
+    def derivative(self, varied: Positions, seeded: Positions) -> "Program":
+        """From the arguments and all cotangents, of which ``seeded`` count, to the gradients."""
         if (varied, seeded) not in self._derivatives:
             derivative = self._derivatives[varied, seeded] = Program(self.text, self.name)
             derivative._gradients = (*self._gradients, (varied, seeded))
@@ -172,7 +172,7 @@ class _Record(torch.autograd.Function):
             gradients = _as_tuple(recording.backward(*values, *cotangents))
         else:
             # Saved values have no history, and were chosen for all results together.
-            derivative = recording.program._derivative(recording.varied, seeded)
+            derivative = recording.program.derivative(recording.varied, seeded)
             # A recorded call takes a tensor even for a cotangent that it does not read.
             results = ctx.values[num_arguments : num_arguments + len(cotangents)]
             given = [r if c is None else c for r, c in zip(results, cotangents, strict=True)]

@@ -1,12 +1,14 @@
 """The edges of one relation, and what is derived from them and kept."""
 
 import copy
+import weakref
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from edgewise import _native, ir
 from edgewise.capture.builder import ELEMENT_TYPES
@@ -18,6 +20,22 @@ Value = TypeVar("Value")
 
 LARGE_EDGE_COUNT = 2**22
 """From here on, a second copy of the edges costs more than reading them back on demand."""
+
+
+# The structure of each tensor of sources that traced code was given.
+_owners: Any = WeakIdKeyDictionary()
+
+
+def owner_of(src: Tensor) -> "Structure | None":
+    """The structure that gave this tensor to traced code, if it still lives."""
+    owner = _owners.get(src)
+    return owner and owner()  # type: ignore[no-any-return]
+
+
+def _untraced(read: Callable[[Any], Value]) -> Any:
+    """A property that Dynamo reads and guards, as it does one written in C, and does not trace."""
+    reader = type("Reader", (dict,), {"__missing__": staticmethod(read)})()
+    return property(reader.__getitem__, doc=read.__doc__)
 
 
 class Structure:
@@ -77,8 +95,22 @@ class Structure:
 
     def end(self, end: End) -> Tensor:
         """That end of every edge, in ``native_dtype``. It is shared: do not change it."""
+        if torch.compiler.is_dynamo_compiling():
+            return self._traced_ends[end]  # type: ignore[no-any-return]
         ends = self._ends or self.derived("ends", self._read_ends)
         return ends[end]
+
+    @_untraced
+    def _traced_ends(self) -> dict[End, Tensor]:
+        if "traced ends" not in self._derived:
+            ends = self._ends or self.derived("ends", self._read_ends)
+            _owners[ends["src"]], self._derived["traced ends"] = weakref.ref(self), ends
+        return self._derived["traced ends"]  # type: ignore[no-any-return]
+
+    def has_ends(self, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> bool:
+        """Whether these are the very tensors that it gave to traced code."""
+        ends, counts = self._traced_ends, (self.num_src, self.num_dst)
+        return ends["src"] is src and ends["dst"] is dst and counts == (num_src, num_dst)
 
     def _read_ends(self) -> dict[End, Tensor]:
         if self.device == CPU:
@@ -121,6 +153,10 @@ class Structure:
 
     def degrees(self, end: End) -> Tensor:
         """How many edges have each node as that end, in ``idtype``. It is shared."""
+        if torch.compiler.is_dynamo_compiling():
+            ids = self.end(end)
+            zeros = ids.new_zeros(self.num_nodes(end), dtype=self.idtype)
+            return zeros.index_add(0, ids, torch.ones_like(ids, dtype=self.idtype))
         return self.derived(("degrees", end), lambda: self._count_edges(end).to(self.idtype))
 
     def _count_edges(self, end: End) -> Tensor:
@@ -128,10 +164,10 @@ class Structure:
             return _native.csc_offsets(self.native).diff()
         return torch.bincount(self.end(end), minlength=self.num_nodes(end))
 
-    @cached_property
+    @_untraced
     def has_zero_in_degree(self) -> bool:
         """Whether some destination has no edge."""
-        return not bool(self.degrees("dst").all())
+        return self.derived("has zero in-degree", lambda: not bool(self.degrees("dst").all()))
 
 
 @cache

@@ -2,10 +2,11 @@
 
 A region describes one row, so a tensor's row axis is no axis of its value. The mailbox axis,
 wherever PyTorch has it, is the value's first. The value's other axes are the tensor's, less those
-of length 1.
+of length 1. Between graph ops a value has all the rows, as the extent "all", on its first axis.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -22,7 +23,7 @@ from edgewise.capture.builder import (
     typed_list,
 )
 
-Extent = Literal["rows", "degree"]
+Extent = Literal["rows", "degree", "all"]
 
 
 class Axis(NamedTuple):
@@ -38,10 +39,14 @@ class Axis(NamedTuple):
     def has(self, extent: Extent) -> bool:
         return any(name == extent for name, _ in self.extents)
 
+    def has_rows(self) -> bool:
+        return self.has("rows") or self.has("all")
+
 
 UNIT = Axis(1)
 ROWS = Axis(1, (("rows", 1),))
 DEGREE = Axis(1, (("degree", 1),))
+ALL = Axis(1, (("all", 1),))
 Axes = tuple[Axis, ...]
 
 
@@ -50,22 +55,27 @@ def spans(axes: Sequence[Axis], extent: Extent) -> bool:
     return any(axis.has(extent) for axis in axes)
 
 
+def is_dynamic(axes: Sequence[Axis]) -> bool:
+    """Whether the IR value starts with a dynamic axis."""
+    return spans(axes, "degree") or spans(axes, "all")
+
+
 def value_shape(axes: Sequence[Axis]) -> tuple[int, ...]:
     """The shape of the IR value of a tensor with these axes."""
     extents = [name for axis in axes for name, _ in axis.extents]
     if len(set(extents)) < len(extents):
         raise NotCompilable("it pairs each row or message with every other")
-    return (DYNAMIC,) * ("degree" in extents) + tuple(a.size for a in axes if a.size != 1)
+    return (DYNAMIC,) * is_dynamic(axes) + tuple(a.size for a in axes if a.size != 1)
 
 
 def value_axis(axes: Sequence[Axis], dim: int) -> int:
     """Where static axis ``dim`` is, or would be, in the IR value."""
-    return spans(axes, "degree") + sum(axis.size != 1 for axis in axes[:dim])
+    return is_dynamic(axes) + sum(axis.size != 1 for axis in axes[:dim])
 
 
 def require_static(axis: Axis) -> int:
     """The length of an axis that an op takes apart."""
-    if axis.has("rows"):
+    if axis.has_rows():
         raise NotCompilable("it mixes the rows of different edges or nodes")
     if axis.extents:
         raise NotCompilable("it depends on the order of the mailbox, or changes its length")
@@ -122,21 +132,19 @@ def _identity(kind: str, dtype: torch.dtype) -> Number:
     return torch.iinfo(dtype).min if kind == "max" else torch.iinfo(dtype).max
 
 
-class Emitter:
+class Emitter(ABC):
     """The few operations on arrays that every rule is made of."""
 
-    def __init__(self, builder: Builder, any_mailbox: Callable[[], Value]) -> None:
+    def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self._any_mailbox = any_mailbox
 
-    def degree_index(self) -> str:
-        """The mailbox's length, as an ``index``."""
-        mailbox, zero = self._any_mailbox(), self.builder.emit("arith.constant 0 : index")
-        return self.builder.emit(f"tensor.dim {mailbox}, {zero} : {mailbox.type}")
+    @abstractmethod
+    def length(self) -> str:
+        """That of the dynamic axis, as an ``index``."""
 
     def degree(self) -> Array:
         """The mailbox's length, as a number."""
-        length = self.builder.emit(f"arith.index_cast {self.degree_index()} : index to i64")
+        length = self.builder.emit(f"arith.index_cast {self.length()} : index to i64")
         return self.op(f"tensor.from_elements {length} : tensor<i64>", (), torch.int64)
 
     def op(self, text: str, axes: Sequence[Axis], dtype: torch.dtype) -> Array:
@@ -149,7 +157,7 @@ class Emitter:
         scalar = self.builder.emit(
             f"arith.constant {text}" + ("" if dtype == torch.bool else f" : {type.element}")
         )
-        sizes = f"[{self.degree_index()}]" if spans(axes, "degree") else ""
+        sizes = f"[{self.length()}]" if is_dynamic(axes) else ""
         return self.op(f"tensor.splat {scalar}{sizes} : {type}", axes, dtype)
 
     def with_axes(self, array: Array, axes: Sequence[Axis]) -> Array:
@@ -174,7 +182,7 @@ class Emitter:
             static = [
                 f"d{i}" for axis, i in zip(array.axes, followed, strict=True) if axis.size != 1
             ]
-            return ["m"] * spans(array.axes, "degree") + static
+            return ["m"] * is_dynamic(array.axes) + static
 
         names = indices(output[0]._replace(axes=tuple(loops)), range(len(loops)))
         operands = [*inputs, output]
@@ -273,7 +281,7 @@ class Emitter:
     def reduce(self, kind: str, array: Array, dims: Sequence[int]) -> Array:
         """A sum, prod, max or min that keeps its axes. A tie shares the gradient evenly."""
         reduced = [array.axes[dim] for dim in dims]
-        if spans(reduced, "rows"):
+        if any(axis.has_rows() for axis in reduced):
             require_static(ROWS)
         axes = [UNIT if dim in dims else axis for dim, axis in enumerate(array.axes)]
         if value_shape(axes) == array.value.type.shape:

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, fx
 
 from edgewise.capture import numbers
-from edgewise.capture.arrays import Array, Axes, Axis, Emitter, Extent, compute_dtype, spans
+from edgewise.capture.arrays import Array, Axes, Axis, Extent, spans
 from edgewise.capture.aten import AtenGraph, origin_of
 from edgewise.capture.builder import Builder, Location, NotCompilable, Type, Value
+from edgewise.capture.context import Context
 from edgewise.capture.hoisting import Evaluation, Hoisting, Operand
 from edgewise.capture.rules import RULES
 
@@ -53,15 +54,14 @@ class Region(Protocol):
         """The seed, a new stream and the id for a ``graph.random``."""
 
 
-class Importer(Emitter):
-    """The state that rules work with. ``node`` is the ATen op being imported."""
+class Importer(Context):
+    """Imports a function of one row, and leaves to PyTorch what needs no row."""
 
     def __init__(self, graph: AtenGraph, region: Region, location: Location) -> None:
-        super().__init__(region.builder, region.mailbox)
+        super().__init__(region.builder, graph.module.graph.output_node())
         self.graph = graph
         self.region = region
         self.hoisting = Hoisting(graph, region.table_of)
-        self.node = graph.module.graph.output_node()
         self._location = location
         self._values: dict[fx.Node, Any] = {}
         self._used: dict[fx.Node, set[fx.Node]] = defaultdict(set)
@@ -134,7 +134,7 @@ class Importer(Emitter):
         if node in self.graph.inputs:
             if not node.users:
                 return None
-            return self._array(
+            return self.array(
                 self.region.input(self.graph.inputs[node]), self.axes_of(example.shape)
             )
         if node.op != "call_function":
@@ -159,26 +159,14 @@ class Importer(Emitter):
             arguments, keywords = fx.node.map_arg((node.args, node.kwargs), self.value_of)
             result = rule.function(self, *arguments, **keywords)
         if isinstance(result, Array):
-            self._check(result, example)
+            self.check(result)
+            if not self._is_near(example):
+                raise NotCompilable(f"its result is on {example.device}")
         return result
-
-    def _check(self, result: Array, example: Tensor) -> None:
-        """A rule that disagrees with PyTorch on the type must not give a wrong number."""
-
-        def outline(axes: Axes) -> list[tuple[int, set[Extent]]]:
-            return [(axis.size, {name for name, _ in axis.extents}) for axis in axes]
-
-        expected = outline(self.axes_of(example.shape)), compute_dtype(example.dtype)
-        if (outline(result.axes), result.dtype) != expected or not self._is_near(example):
-            raise NotCompilable(f"it gives {example.dtype} of shape {tuple(example.shape)}")
 
     def _is_near(self, example: Tensor) -> bool:
         """Tracing has checked where PyTorch lets a CPU tensor meet those on a GPU."""
         return example.is_cpu or example.device == self.graph.device
-
-    def _array(self, value: Value, axes: Axes) -> Array:
-        array = self.with_axes(Array(value, axes), axes)
-        return self.cast(array, compute_dtype(array.dtype))
 
     def hoisted(
         self, node: fx.Node, table: Hashable | None, how: Computation | None = None
@@ -190,13 +178,13 @@ class Importer(Emitter):
         how = how or self.hoisting.computation(node, table)
         if example.device != self.graph.device and example.dim():
             how = self.hoisting.kept_if_constant(node, _moved(how, self.graph.device))
-        return self._array(self.region.computed(node, table, type, how), axes)
+        return self.array(self.region.computed(node, table, type, how), axes)
 
     def looked_up(self, table: Hashable, key: Hashable, how: Computation, ids: Operand) -> Array:
         """The current op's result, whose rows are among those that ``how`` computes."""
         axes = self.axes_of(self.example.shape)
         rows = Operand(key, self._outside_type(self.example, axes[1:]), how)
-        return self._array(self.region.looked_up(table, rows, ids), axes)
+        return self.array(self.region.looked_up(table, rows, ids), axes)
 
     def _outside_type(self, example: Tensor, row: Axes) -> Type:
         if (
@@ -224,25 +212,15 @@ class Importer(Emitter):
             axes.append(Axis(int(count), held))
         return tuple(axes)
 
-    @property
-    def example(self) -> Any:
-        """The fake result of the current op."""
-        return self.node.meta["val"]
+    def length(self) -> str:
+        mailbox, zero = self.region.mailbox(), self.builder.emit("arith.constant 0 : index")
+        return self.builder.emit(f"tensor.dim {mailbox}, {zero} : {mailbox.type}")
 
-    @property
-    def dtype(self) -> torch.dtype:
-        """The dtype that the current op's result is held in."""
-        return compute_dtype(self.example.dtype)
+    def number(self, expression: sympy.Basic) -> Array:
+        return numbers.to_array(self, expression)
 
-    def operand(self, value: Any, dtype: torch.dtype | None = None) -> Array:
-        """An array, a number or a symbolic number as an array, by default of the result's dtype."""
-        dtype = dtype or self.dtype
-        if isinstance(value, int | float):
-            return self.full(value, (), dtype)
-        if not isinstance(value, Array | torch.SymInt | torch.SymFloat | torch.SymBool):
-            raise NotCompilable(f"it has the operand {value!r}")
-        array = value if isinstance(value, Array) else numbers.to_array(self, value.node.expr)
-        return self.cast(array, dtype)
+    def random_source(self, per_message: bool) -> tuple[Value, int, Value]:
+        return self.region.random(per_message)
 
 
 def _moved(how: Computation, device: torch.device) -> Computation:

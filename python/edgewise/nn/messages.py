@@ -103,7 +103,7 @@ def degree_factors(
         return degrees.double().pow(power).to(dtype).view(-1, *[1] * (feat.dim() - 1))
 
     key = ("degree factors", end, power, self_loops, dtype, feat.dim())
-    return structure.derived(key, factors)
+    return factors() if torch.compiler.is_dynamo_compiling() else structure.derived(key, factors)
 
 
 def require_homogeneous(layer: nn.Module, graph: DGLGraph) -> None:

@@ -1,16 +1,16 @@
 """The compiled work behind ``edgewise.ops``, on a bare structure."""
 
-import functools
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from edgewise import passing
-from edgewise.capture.builder import ELEMENT_TYPES, Type
+from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
-from edgewise.program import Program
+from edgewise.passing import traced
+from edgewise.passing.by_end import program_by_end
 from edgewise.structure import End, Structure
 
 REDUCERS = ("sum", "mean", "max", "min")
@@ -61,28 +61,7 @@ def sum_edges(structure: Structure, value: Tensor, end: End) -> Tensor:
     return _by_end("sum_edges", structure, value, end)
 
 
-_OPS_BY_END = {
-    "edge_softmax": "graph.edge_softmax %{end}, %rows : {graph}, {tensor}",
-    "sum_edges": "graph.update_all %{end} : {graph} edge(%rows : {tensor}) "
-    "message copy_e reduce sum -> {tensor}",
-}
-
-
 def _by_end(name: str, structure: Structure, rows: Tensor, end: End) -> Tensor:
-    program = _program_by_end(name, structure.native_dtype, tuple(rows.shape[1:]), rows.dtype, end)
-    return program(structure.native, rows)[0]
-
-
-@functools.cache
-def _program_by_end(
-    name: str, id_dtype: torch.dtype, row_shape: tuple[int, ...], dtype: torch.dtype, end: End
-) -> Program:
-    graph = f"!graph.graph<{ELEMENT_TYPES[id_dtype]}>"
-    tensor = Type(row_shape, dtype).with_rows()
-    text = f"""
-        func.func @{name}(%dst: {graph}, %rows: {tensor}) -> {tensor} {{
-          %src = graph.reverse %dst : {graph}
-          %result = {_OPS_BY_END[name].format(end=end, graph=graph, tensor=tensor)}
-          return %result : {tensor}
-        }}"""
-    return Program(text, name)
+    if torch.compiler.is_dynamo_compiling():
+        return traced.by_end(name, structure, rows, end)
+    return program_by_end(name, structure, rows, end)(structure.native, rows)[0]

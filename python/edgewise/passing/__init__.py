@@ -7,7 +7,6 @@ from edgewise.passing.batches import EdgeBatch, NodeBatch
 from edgewise.passing.call import Selection
 from edgewise.passing.eager import apply_nodes
 from edgewise.passing.engine import apply_edges, send_and_reduce
-from edgewise.passing.report import explain
 
 __all__ = [
     "EdgeBatch",
@@ -15,6 +14,5 @@ __all__ = [
     "Selection",
     "apply_edges",
     "apply_nodes",
-    "explain",
     "send_and_reduce",
 ]

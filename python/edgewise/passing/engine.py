@@ -14,7 +14,7 @@ from edgewise import ir
 from edgewise.capture.builder import ELEMENT_TYPES, NotCompilable, Type
 from edgewise.errors import DGLError, FallbackWarning
 from edgewise.function import MessageFunction, ReduceFunction, copy_e
-from edgewise.passing import eager, report
+from edgewise.passing import eager, report, traced
 from edgewise.passing.builtin_stages import message_stage, reduce_stage
 from edgewise.passing.call import (
     UNTYPED,
@@ -39,20 +39,26 @@ Outcome = dict[str, Tensor] | NotCompilable
 _refused: WeakKeyDictionary[Program, dict[torch.device, NotCompilable]] = WeakKeyDictionary()
 
 
-def _opaque(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Keeps a user's own ``torch.compile`` out, without importing Dynamo for other users."""
+def _when_traced(
+    substitute: Callable[..., Any],
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """``torch.compile`` traces ``substitute``, and if that gives None, stays out of the call."""
 
-    @functools.wraps(function)
-    def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-        run = function
-        if torch.compiler.is_dynamo_compiling():
-            run = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
-        return run(*arguments, **keywords)
+    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        @functools.wraps(function)
+        def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+            if not torch.compiler.is_dynamo_compiling():
+                return function(*arguments, **keywords)
+            result: Result | None = substitute(*arguments, **keywords)
+            run = torch.compiler.disable  # Using it any sooner would import Dynamo for every user.
+            return run(function)(*arguments, **keywords) if result is None else result  # type: ignore[no-untyped-call]
 
-    return wrapper
+        return wrapper
+
+    return decorate
 
 
-@_opaque
+@_when_traced(traced.send_and_reduce)
 def send_and_reduce(
     structure: Structure,
     src: Fields,
@@ -97,7 +103,7 @@ def send_and_reduce(
     return results
 
 
-@_opaque
+@_when_traced(traced.apply_edges)
 def apply_edges(
     structure: Structure,
     src: Fields,
@@ -223,7 +229,7 @@ def _run(call: Call, signature: Signature) -> Outcome:
     except ir.CompileError as error:
         refusal = NotCompilable.from_diagnostic(str(error))
         return _refused.setdefault(plan.program, {}).setdefault(device, refusal)
-    report.note_program(plan, arguments)
+    report.note_program(plan.label, plan.program, arguments)
     return dict(zip(plan.outputs, results, strict=True))
 
 

@@ -190,7 +190,7 @@ class OpWriter:
         stages = filter(None, [*signature.messages, *signature.reducers, signature.apply])
         label = f"{head.split()[0].removeprefix('graph.')}({', '.join(s.label for s in stages)})"
         getters = tuple(getter for _, getter in self._arguments.values())
-        return Plan(_program(text), getters, tuple(results), label)
+        return Plan(program_for(text), getters, tuple(results), label)
 
     def _reduce_and_apply(self) -> tuple[dict[str, Value], list[str]]:
         signature = self._signature
@@ -247,9 +247,14 @@ def _node_ids(call: Call) -> Tensor:
 
 
 def _draw_seed(call: Call) -> Tensor:
+    return draw_seed(call.structure.device)
+
+
+def draw_seed(device: torch.device) -> Tensor:
+    """From PyTorch's generator, for a program on that device."""
     # A CUDA graph would keep the host's seed for ever, but the GPU draws anew at each replay.
-    device = call.structure.device if is_capturing(call.structure.device) else CPU
-    return torch.empty((), dtype=torch.int64, device=device).random_()
+    home = device if is_capturing(device) else CPU
+    return torch.empty((), dtype=torch.int64, device=home).random_()
 
 
 def check_partial_write(name: str, old: Tensor, new: Type) -> None:
@@ -267,7 +272,7 @@ def check_partial_write(name: str, old: Tensor, new: Type) -> None:
 
 
 # Functions that differ only in field names, or in what Dynamo guards on, share a program.
-_program = functools.lru_cache(maxsize=1024)(Program)
+program_for = functools.lru_cache(maxsize=1024)(Program)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,20 +1,16 @@
 """Rules for ops that treat each element alone, and for those that make new tensors."""
 
-from __future__ import annotations
-
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import fx
 
 from edgewise.capture.arrays import Array, combiner, compute_dtype, spans, value_shape
 from edgewise.capture.builder import NotCompilable, Type
+from edgewise.capture.context import Context
 from edgewise.capture.rules.table import rule
-
-if TYPE_CHECKING:
-    from edgewise.capture.importer import Importer
 
 _FLOAT_FUNCTIONS = (
     "exp exp2 expm1 log log1p log2 log10 sqrt rsqrt erf erfc sin cos tan asin acos atan atan2 "
@@ -40,7 +36,7 @@ _OPS: dict[str, tuple[str | None, str | None, str | None]] = {
 }
 
 
-def _simple(ops: tuple[str | None, ...], b: Importer, *operands: Any) -> Array:
+def _simple(ops: tuple[str | None, ...], b: Context, *operands: Any) -> Array:
     op = ops[0 if b.dtype.is_floating_point else 1 + (b.dtype == torch.bool)]
     if op is None:
         raise NotCompilable(f"it has no rule for {b.dtype}")
@@ -52,34 +48,34 @@ for _names, _ops in _OPS.items():
     rule(*_names.split())(functools.partial(_simple, _ops))
 
 
-def _scaled(b: Importer, value: Any, alpha: Any) -> Array:
+def _scaled(b: Context, value: Any, alpha: Any) -> Array:
     if isinstance(alpha, int | float) and alpha == 1:
         return b.operand(value)
     return b.map(combiner("prod", b.dtype), b.operand(value), b.operand(alpha))
 
 
 @rule("add.Tensor", "add.Scalar")
-def _add(b: Importer, lhs: Any, rhs: Any, alpha: Any = 1) -> Array:
+def _add(b: Context, lhs: Any, rhs: Any, alpha: Any = 1) -> Array:
     return b.map(combiner("sum", b.dtype), b.operand(lhs), _scaled(b, rhs, alpha))
 
 
 @rule("sub.Tensor", "sub.Scalar")
-def _subtract(b: Importer, lhs: Any, rhs: Any, alpha: Any = 1) -> Array:
+def _subtract(b: Context, lhs: Any, rhs: Any, alpha: Any = 1) -> Array:
     return _simple(("arith.subf", "arith.subi", None), b, lhs, _scaled(b, rhs, alpha))
 
 
 @rule("neg")
-def _negate(b: Importer, x: Array) -> Array:
+def _negate(b: Context, x: Array) -> Array:
     return b.map("arith.negf", x) if x.dtype.is_floating_point else _subtract(b, 0, x)
 
 
 @rule("reciprocal")
-def _reciprocal(b: Importer, x: Array) -> Array:
+def _reciprocal(b: Context, x: Array) -> Array:
     return b.map("arith.divf", b.operand(1), b.operand(x))
 
 
 @rule("div.Tensor_mode", "div.Scalar_mode", "floor_divide")
-def _divide(b: Importer, lhs: Any, rhs: Any, rounding_mode: str | None = "floor") -> Array:
+def _divide(b: Context, lhs: Any, rhs: Any, rounding_mode: str | None = "floor") -> Array:
     x, y = b.operand(lhs), b.operand(rhs)
     if not b.dtype.is_floating_point:
         return b.map("arith.floordivsi" if rounding_mode == "floor" else "arith.divsi", x, y)
@@ -95,17 +91,17 @@ def _divide(b: Importer, lhs: Any, rhs: Any, rounding_mode: str | None = "floor"
 
 
 @rule("bitwise_not", "logical_not")
-def _invert(b: Importer, x: Array) -> Array:
+def _invert(b: Context, x: Array) -> Array:
     return b.map("arith.xori", b.operand(x), b.operand(-1))
 
 
-def _rounded(b: Importer, value: Any, dtype: torch.dtype) -> Array:
+def _rounded(b: Context, value: Any, dtype: torch.dtype) -> Array:
     """The value as ``dtype`` would hold it."""
     held = compute_dtype(dtype)
     return b.cast(b.cast(b.operand(value, held), dtype), held)
 
 
-def _compare(predicate: str, b: Importer, lhs: Any, rhs: Any) -> Array:
+def _compare(predicate: str, b: Context, lhs: Any, rhs: Any) -> Array:
     examples = [
         arg.meta["val"] if isinstance(value, Array) and isinstance(arg, fx.Node)
         # Only the kind of a number matters to type promotion.
@@ -121,62 +117,62 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 
 
 @rule("isnan")
-def _is_nan(b: Importer, x: Array) -> Array:
+def _is_nan(b: Context, x: Array) -> Array:
     return b.compare("ne", x, x)
 
 
 @rule("isinf")
-def _is_infinite(b: Importer, x: Array) -> Array:
+def _is_infinite(b: Context, x: Array) -> Array:
     if not x.dtype.is_floating_point:
         return b.full(False, x.axes, torch.bool)
     return b.compare("eq", b.map("math.absf", x), b.operand(math.inf, x.dtype))
 
 
 @rule("where.self")
-def _where(b: Importer, condition: Array, chosen: Array, other: Array) -> Array:
+def _where(b: Context, condition: Array, chosen: Array, other: Array) -> Array:
     return b.where(b.operand(condition, torch.bool), b.operand(chosen), b.operand(other))
 
 
 @rule("_to_copy")
-def _convert(b: Importer, x: Array, **options: Any) -> Array:
+def _convert(b: Context, x: Array, **options: Any) -> Array:
     return _rounded(b, x, b.example.dtype)
 
 
 @rule("copy", "fill.Tensor")
-def _copy(b: Importer, into: Array, source: Any, non_blocking: bool = False) -> Array:
+def _copy(b: Context, into: Array, source: Any, non_blocking: bool = False) -> Array:
     return b.broadcast(_rounded(b, source, b.example.dtype), into.axes)
 
 
 @rule("clone", "alias", "lift_fresh_copy")
-def _same(b: Importer, x: Array, **options: Any) -> Array:
+def _same(b: Context, x: Array, **options: Any) -> Array:
     return x
 
 
 @rule("detach")
-def _detach(b: Importer, x: Array) -> Array:
+def _detach(b: Context, x: Array) -> Array:
     if not x.dtype.is_floating_point:
         return x
     return b.op(f"graph.detach {x.value} : {x.value.type}", x.axes, x.dtype)
 
 
 @rule("scalar_tensor")
-def _scalar(b: Importer, number: Any, **options: Any) -> Array:
+def _scalar(b: Context, number: Any, **options: Any) -> Array:
     return b.operand(number)
 
 
 @rule("full", "full_like", "empty.memory_format", "empty_like")
-def _full(b: Importer, like: Any, number: Any = 0, **options: Any) -> Array:
+def _full(b: Context, like: Any, number: Any = 0, **options: Any) -> Array:
     axes = like.axes if isinstance(like, Array) else b.axes_of(b.example.shape)
     return b.broadcast(b.operand(number), axes)
 
 
 @rule("empty_permuted", "empty_strided")
-def _empty(b: Importer, sizes: Any, layout: Any, **options: Any) -> Array:
+def _empty(b: Context, sizes: Any, layout: Any, **options: Any) -> Array:
     return _full(b, sizes)
 
 
 @rule("arange.start_step")
-def _arange(b: Importer, start: Any, end: Any, step: Any = 1, **options: Any) -> Array:
+def _arange(b: Context, start: Any, end: Any, step: Any = 1, **options: Any) -> Array:
     positions = b.positions(b.axes_of(b.example.shape), 0)
     if str((start, step)) == "(0, 1)" and b.dtype == torch.int64:
         return positions
@@ -184,11 +180,11 @@ def _arange(b: Importer, start: Any, end: Any, step: Any = 1, **options: Any) ->
 
 
 @rule("rand_like", "rand")
-def _random(b: Importer, like: Any, **options: Any) -> Array:
+def _random(b: Context, like: Any, **options: Any) -> Array:
     axes = like.axes if isinstance(like, Array) else b.axes_of(b.example.shape)
-    if not spans(axes, "rows") or b.example.dtype != b.dtype:
+    if not any(axis.has_rows() for axis in axes) or b.example.dtype != b.dtype:
         raise NotCompilable("it draws half precision, or one value for all nodes of a degree")
-    seed, stream, id = b.region.random(spans(axes, "degree"))
+    seed, stream, id = b.random_source(spans(axes, "degree"))
     types = f"{id.type} -> {Type(value_shape(axes), torch.float32)}"
     text = f"graph.random {seed}, {id} stream {stream} : {types}"
     return b.operand(b.op(text, axes, torch.float32))

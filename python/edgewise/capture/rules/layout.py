@@ -1,9 +1,7 @@
 """Rules for ops that move elements without computing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -18,10 +16,8 @@ from edgewise.capture.arrays import (
     value_shape,
 )
 from edgewise.capture.builder import DYNAMIC, NotCompilable, Type, type_list
+from edgewise.capture.context import Context
 from edgewise.capture.rules.table import rule
-
-if TYPE_CHECKING:
-    from edgewise.capture.importer import Importer
 
 
 def replaced(axes: Sequence[Axis], dim: int, *new: Axis) -> tuple[Axis, ...]:
@@ -37,7 +33,7 @@ def _constant(number: Any) -> int:
 
 
 @rule("view", "_unsafe_view", "unsqueeze", "squeeze.dims", "squeeze.dim", "squeeze")
-def _view(b: Importer, x: Array, *sizes: Any) -> Array:
+def _view(b: Context, x: Array, *sizes: Any) -> Array:
     # Where each extent stands among the static elements, which a view does not change.
     places, before = [], 1
     for axis in x.axes:
@@ -57,7 +53,7 @@ def _view(b: Importer, x: Array, *sizes: Any) -> Array:
 
 
 @rule("permute")
-def _permute(b: Importer, x: Array, order: Sequence[int]) -> Array:
+def _permute(b: Context, x: Array, order: Sequence[int]) -> Array:
     order = [dim % len(order) for dim in order]
     return b.rearrange(
         x, [x.axes[dim] for dim in order], [order.index(i) for i in range(len(order))]
@@ -65,7 +61,7 @@ def _permute(b: Importer, x: Array, order: Sequence[int]) -> Array:
 
 
 @rule("expand")
-def _expand(b: Importer, x: Array, sizes: Any, implicit: bool = False) -> Array:
+def _expand(b: Context, x: Array, sizes: Any, implicit: bool = False) -> Array:
     wanted = b.axes_of(b.example.shape)
     own = (UNIT,) * (len(wanted) - len(x.axes)) + x.axes
     return b.broadcast(
@@ -73,16 +69,16 @@ def _expand(b: Importer, x: Array, sizes: Any, implicit: bool = False) -> Array:
     )
 
 
-def _slice_text(b: Importer, whole: Array, dim: int, taken: range) -> tuple[str, Type]:
+def _slice_text(b: Context, whole: Array, dim: int, taken: range) -> tuple[str, Type]:
     """The offsets, sizes and strides of a slice of a static axis, and the slice's type."""
     shape, at = list(whole.value.type.shape), value_axis(whole.axes, dim)
     offsets, strides = [0] * len(shape), [1] * len(shape)
     offsets[at], shape[at], strides[at] = taken.start, len(taken), taken.step
-    sizes = ", ".join(b.degree_index() if size == DYNAMIC else str(size) for size in shape)
+    sizes = ", ".join(b.length() if size == DYNAMIC else str(size) for size in shape)
     return f"{offsets} [{sizes}] {strides}", Type(tuple(shape), whole.dtype)
 
 
-def take(b: Importer, x: Array, dim: int, taken: range) -> Array:
+def take(b: Context, x: Array, dim: int, taken: range) -> Array:
     """A slice of a static axis."""
     dim %= len(x.axes)
     if taken == range(require_static(x.axes[dim])):
@@ -95,7 +91,7 @@ def take(b: Importer, x: Array, dim: int, taken: range) -> Array:
     return b.with_axes(x._replace(value=value), axes)
 
 
-def _range(b: Importer, axis: Axis, start: Any, end: Any, step: Any) -> range | None:
+def _range(b: Context, axis: Axis, start: Any, end: Any, step: Any) -> range | None:
     """The positions that a slice takes, or None for all of a dynamic axis."""
     if axis.extents and str(start) in ("None", "0") and str(step) == "1":
         is_open = end is None or (isinstance(end, int) and end >= 2**62)
@@ -107,14 +103,14 @@ def _range(b: Importer, axis: Axis, start: Any, end: Any, step: Any) -> range | 
 
 @rule("slice.Tensor")
 def _slice(
-    b: Importer, x: Array, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
+    b: Context, x: Array, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
 ) -> Array:
     taken = _range(b, x.axes[dim], start, end, step)
     return x if taken is None else take(b, x, dim, taken)
 
 
 @rule("select.int")
-def _select(b: Importer, x: Array, dim: int, index: Any) -> Array:
+def _select(b: Context, x: Array, dim: int, index: Any) -> Array:
     dim %= len(x.axes)
     if x.axes[dim] != DEGREE:
         index = _constant(index) % require_static(x.axes[dim])
@@ -127,20 +123,20 @@ def _select(b: Importer, x: Array, dim: int, index: Any) -> Array:
     return picked._replace(axes=replaced(picked.axes, dim))
 
 
-def pick(b: Importer, x: Array, dim: int, index: Array) -> Array:
+def pick(b: Context, x: Array, dim: int, index: Array) -> Array:
     """The elements at ``index``, which broadcasts against ``x`` and has length 1 along ``dim``."""
     is_picked = b.compare("eq", b.positions(x.axes, dim), index)
     return b.reduce("sum", b.where(is_picked, x, b.full(0, (), x.dtype)), [dim])
 
 
 @rule("split_with_sizes")
-def _split(b: Importer, x: Array, sizes: Sequence[Any], dim: int = 0) -> list[Array]:
+def _split(b: Context, x: Array, sizes: Sequence[Any], dim: int = 0) -> list[Array]:
     ends = [sum(map(_constant, sizes[:count])) for count in range(len(sizes) + 1)]
     return [take(b, x, dim, range(*ends[i : i + 2])) for i in range(len(sizes))]
 
 
 @rule("cat")
-def concatenate(b: Importer, pieces: Sequence[Array], dim: int = 0) -> Array:
+def concatenate(b: Context, pieces: Sequence[Array], dim: int = 0) -> Array:
     """As ``torch.cat``, along a static axis."""
     dim %= b.example.ndim
     pieces = [b.operand(p) for p in pieces if p.axes != (Axis(0),) and require_static(p.axes[dim])]
@@ -159,7 +155,7 @@ def concatenate(b: Importer, pieces: Sequence[Array], dim: int = 0) -> Array:
 
 @rule("slice_scatter")
 def _slice_scatter(
-    b: Importer,
+    b: Context,
     x: Array,
     new: Array,
     dim: int = 0,
@@ -181,7 +177,7 @@ def _slice_scatter(
 
 
 @rule("select_scatter")
-def _select_scatter(b: Importer, x: Array, new: Array, dim: int, index: Any) -> Array:
+def _select_scatter(b: Context, x: Array, new: Array, dim: int, index: Any) -> Array:
     dim %= len(x.axes)
     index = _constant(index) % require_static(x.axes[dim])
     new = new._replace(axes=(*new.axes[:dim], UNIT, *new.axes[dim:]))
@@ -189,7 +185,7 @@ def _select_scatter(b: Importer, x: Array, new: Array, dim: int, index: Any) -> 
 
 
 @rule("constant_pad_nd")
-def _pad(b: Importer, x: Array, padding: Sequence[Any], number: Any = 0) -> Array:
+def _pad(b: Context, x: Array, padding: Sequence[Any], number: Any = 0) -> Array:
     for count, amounts in enumerate(zip(padding[::2], padding[1::2], strict=True)):
         low, high = map(_constant, amounts)
         if low or high:
@@ -204,14 +200,14 @@ def _pad(b: Importer, x: Array, padding: Sequence[Any], number: Any = 0) -> Arra
 
 
 @rule("flip")
-def _flip(b: Importer, x: Array, dims: Sequence[int]) -> Array:
+def _flip(b: Context, x: Array, dims: Sequence[int]) -> Array:
     for dim in dims:
         x = take(b, x, dim, range(require_static(x.axes[dim]))[::-1])
     return x
 
 
 @rule("diagonal")
-def _diagonal(b: Importer, x: Array, offset: int = 0, first: int = 0, second: int = 1) -> Array:
+def _diagonal(b: Context, x: Array, offset: int = 0, first: int = 0, second: int = 1) -> Array:
     first, second = first % len(x.axes), second % len(x.axes)
     length = b.axes_of(b.example.shape)[-1].size
     for dim, start in ((first, max(-offset, 0)), (second, max(offset, 0))):

@@ -1,11 +1,9 @@
 """Rules for reductions, softmax and matrix products, over features or over the mailbox."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -20,11 +18,9 @@ from edgewise.capture.arrays import (
     value_axis,
 )
 from edgewise.capture.builder import NotCompilable, typed_list
+from edgewise.capture.context import Context
 from edgewise.capture.rules.layout import pick
 from edgewise.capture.rules.table import aten, rule
-
-if TYPE_CHECKING:
-    from edgewise.capture.importer import Importer
 
 Dims = Sequence[int] | int | None
 
@@ -38,13 +34,13 @@ def _squeezed(x: Array, dims: Sequence[int], keepdim: bool) -> Array:
     return x._replace(axes=tuple(a for i, a in enumerate(x.axes) if keepdim or i not in dims))
 
 
-def _has_gradient(b: Importer, x: Array) -> bool:
+def _has_gradient(b: Context, x: Array) -> bool:
     users = b.node.users
     return x.dtype.is_floating_point and any(u.target is not aten.detach.default for u in users)
 
 
 def _reduce(
-    kind: str, b: Importer, x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None
+    kind: str, b: Context, x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Array:
     dims, x = _dims(x, dim), b.operand(x)
     if kind in ("sum", "prod") and x.dtype != torch.bool and DEGREE in [x.axes[d] for d in dims]:
@@ -68,7 +64,7 @@ for _kind, _names in {
 
 @rule("mean", "mean.dim")
 def _mean(
-    b: Importer, x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None
+    b: Context, x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Array:
     dims, x = _dims(x, dim), b.operand(x)
     if DEGREE in [x.axes[dim] for dim in dims]:
@@ -81,7 +77,7 @@ def _mean(
     return _squeezed(total, dims, keepdim)
 
 
-def _first_position(b: Importer, kind: str, x: Array, dim: int) -> Array:
+def _first_position(b: Context, kind: str, x: Array, dim: int) -> Array:
     """Where the extreme first stands. A NaN counts as the extreme."""
     positions = b.positions(x.axes, dim)
     is_best = b.compare("eq", x, b.reduce(kind, x, [dim]))
@@ -91,7 +87,7 @@ def _first_position(b: Importer, kind: str, x: Array, dim: int) -> Array:
     return b.reduce("min", candidates, [dim])._replace(indexes=x.axes[dim])
 
 
-def _extreme(kind: str, b: Importer, x: Array, dim: int, keepdim: bool = False) -> list[Array]:
+def _extreme(kind: str, b: Context, x: Array, dim: int, keepdim: bool = False) -> list[Array]:
     if not x.axes:
         raise NotCompilable("its operand has no axis")
     dim %= len(x.axes)
@@ -101,7 +97,7 @@ def _extreme(kind: str, b: Importer, x: Array, dim: int, keepdim: bool = False) 
     return [_squeezed(result, [dim], keepdim) for result in (value, position)]
 
 
-def _position(kind: str, b: Importer, x: Array, dim: Any = None, keepdim: bool = False) -> Array:
+def _position(kind: str, b: Context, x: Array, dim: Any = None, keepdim: bool = False) -> Array:
     if dim is None:
         require_static(ROWS)
     return _extreme(kind, b, x, dim, keepdim)[1]
@@ -113,7 +109,7 @@ for _kind in ("max", "min"):
 
 
 @rule("_softmax")
-def _softmax(b: Importer, x: Array, dim: int, half_to_float: bool) -> Array:
+def _softmax(b: Context, x: Array, dim: int, half_to_float: bool) -> Array:
     axis = x.axes[dim] if x.axes else UNIT
     if axis == UNIT:
         return b.map("math.exp", b.map("arith.subf", x, x))
@@ -125,7 +121,7 @@ def _softmax(b: Importer, x: Array, dim: int, half_to_float: bool) -> Array:
 
 
 @rule("cumsum")
-def _cumulative_sum(b: Importer, x: Array, dim: int, dtype: Any = None) -> Array:
+def _cumulative_sum(b: Context, x: Array, dim: int, dtype: Any = None) -> Array:
     if not x.axes or require_static(x.axes[dim]) > 64:
         raise NotCompilable("its cost in a kernel is the square of its axis's length")
     dim %= len(x.axes)
@@ -136,10 +132,10 @@ def _cumulative_sum(b: Importer, x: Array, dim: int, dtype: Any = None) -> Array
 
 
 @rule("mm", "bmm")
-def _matrix_product(b: Importer, lhs: Array, rhs: Array) -> Array:
+def _matrix_product(b: Context, lhs: Array, rhs: Array) -> Array:
     lhs, rhs = b.operand(lhs), b.operand(rhs)
     *batch, height, depth = lhs.axes
-    if (*batch, depth) != rhs.axes[:-1] or depth.has("rows"):
+    if (*batch, depth) != rhs.axes[:-1] or depth.has_rows():
         require_static(ROWS)
     loops = (*batch, height, rhs.axes[-1], depth)
     *shared, i, j, k = range(len(loops))

@@ -1,0 +1,1 @@
+"""Unmodified PyG models under ``torch.compile(backend="edgewise")``."""

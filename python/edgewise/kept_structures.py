@@ -1,0 +1,100 @@
+"""Keeps the structure behind tensors of ids, until they change or die."""
+
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise.structure import LARGE_EDGE_COUNT, Structure, owner_of
+
+# Gives the sources, the destinations, and how many nodes there are of each.
+Recipe = Callable[..., tuple[Tensor, Tensor, int, int]]
+
+# For one block of memory, which may be cut into batches or serve layers with other self loops.
+_MAX_KEPT = 8
+
+
+class _Version(NamedTuple):
+    """Stands for a tensor on a GPU, where reading the elements would wait for it."""
+
+    storage: "weakref.ref[Any]"
+    number: int
+
+
+class _Kept(NamedTuple):
+    key: Hashable
+    witnesses: list[Tensor | _Version]
+    structure: Structure | None
+
+    def fits(self, key: Hashable, tensors: Sequence[Tensor]) -> bool:
+        return self.key == key and all(map(_is_unchanged, tensors, self.witnesses))
+
+
+def _witness(tensor: Tensor) -> Tensor | _Version:
+    if tensor.is_cpu or tensor.is_inference():
+        return tensor.clone()
+    return _Version(weakref.ref(tensor.untyped_storage()), tensor._version)
+
+
+def _is_unchanged(tensor: Tensor, witness: Tensor | _Version) -> bool:
+    if isinstance(witness, Tensor):
+        return torch.equal(tensor, witness)
+    is_same = witness.storage() is tensor.untyped_storage() and not tensor.is_inference()
+    return is_same and witness.number == tensor._version
+
+
+def _describe(given: Any) -> Hashable:
+    if not isinstance(given, Tensor):
+        return given  # type: ignore[no-any-return]
+    return given.shape, given.stride(), given.storage_offset(), given.dtype, given.device
+
+
+_kept: "weakref.WeakKeyDictionary[Any, dict[Hashable, _Kept]]" = weakref.WeakKeyDictionary()
+
+
+class StructureSource:
+    """Calls a pure ``recipe`` only for arguments that are new to every source of that ``name``.
+
+    It gives None if an id is out of range.
+    """
+
+    def __init__(self, recipe: Recipe, name: str) -> None:
+        self._recipe = recipe
+        self._name = name
+        # Serves a tensor that is made anew for each call, with the same elements.
+        self._last: _Kept | None = None
+
+    def __call__(self, *given: Any) -> Structure | None:
+        tensors = [each for each in given if isinstance(each, Tensor)]
+        if any(map(owner_of, tensors)):
+            src, dst, *counts = self._recipe(*given)
+            if (owner := owner_of(src)) and owner.has_ends(src, dst, *counts):
+                return owner
+        key = self._name, *map(_describe, given)
+        own = _kept.setdefault(tensors[0].untyped_storage() if tensors else self, {})
+        kept = own.get(key) or self._last
+        if kept is None or not kept.fits(key, tensors):
+            own.pop(key, None)
+            self._last = None
+            with torch.inference_mode(False):
+                witnesses = [_witness(tensor) for tensor in tensors]
+                kept = _Kept(key, witnesses, _build(*self._recipe(*given)))
+            if len(own) >= _MAX_KEPT:
+                own.pop(next(iter(own)), None)
+        own[key] = kept
+        if sum(tensor.numel() for tensor in tensors) < LARGE_EDGE_COUNT:
+            self._last = kept
+        return kept.structure
+
+
+def _build(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Structure | None:
+    src, dst = src.reshape(-1), dst.reshape(-1)
+    if src.shape != dst.shape:
+        return None
+    if len(src):
+        bounds = torch.stack([*torch.aminmax(src), *torch.aminmax(dst)]).tolist()
+        if min(bounds) < 0 or bounds[1] >= num_src or bounds[3] >= num_dst:
+            return None
+    return Structure(src, dst, num_src, num_dst, torch.int64)

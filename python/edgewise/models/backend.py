@@ -1,0 +1,84 @@
+"""The backend that ``torch.compile`` knows as "edgewise"."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx, nn
+from torch._dynamo.repro.after_dynamo import WrapBackendDebug
+from torch._guards import detect_fake_mode
+from torch.fx.experimental import _config as shape_config
+
+from edgewise.models.analysis import Analysis
+from edgewise.models.rewriting import rewrite
+from edgewise.models.sparse_products import with_sparse_products
+from edgewise.passing import report, traced
+
+# Self loops are removed by a mask, whose result would otherwise end the graph in mid-layer.
+_capture_all = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
+    capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True, specialize_float=True
+)
+# The next graph has other sizes, and two that are equal now need not be then.
+_any_size = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
+    assume_static_by_default=False
+)
+_own_symbols = shape_config._make_closure_patcher(use_duck_shape=False)  # type: ignore[attr-defined]
+
+
+def edgewise(module: fx.GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
+    """Graph work becomes compiled programs. Everything else runs as it does without a compiler."""
+    examples = [node.meta.get("example_value") for node in module.graph.nodes]
+    fake_mode = next((x.fake_mode for x in examples if hasattr(x, "fake_mode")), None)
+    analysis = Analysis(module.graph, fake_mode or detect_fake_mode(example_inputs))
+    rewritten, outline = rewrite(module, analysis)
+    cause = getattr(module, "compile_subgraph_reason", None)
+    if cause and cause.graph_break:
+        frame, reason = cause.user_stack[-1], cause.reason.partition("\n")[0]
+        place = f"{frame.filename}:{frame.lineno}"
+        outline.in_pytorch.append(report.Remainder("a graph break", place, reason))
+    forward, boxes, in_pytorch = rewritten.forward, outline.boxes, outline.in_pytorch
+
+    def run(*arguments: Any) -> Any:
+        report.note_model(boxes, in_pytorch)
+        return forward(*arguments)
+
+    return run
+
+
+class _Settings:
+    """Dynamo enters this around each call of a model that has this backend."""
+
+    def __enter__(self) -> None:
+        self._undo = [_capture_all(), _own_symbols()]
+        if torch._dynamo.config.automatic_dynamic_shapes:  # It is off under dynamic=False.
+            self._undo.append(_any_size())
+        self._fused, traced.backend.fuses = traced.backend.fuses, True
+
+    def __exit__(self, *exception: object) -> None:
+        traced.backend.fuses = self._fused
+        for undo in self._undo:
+            undo()
+
+
+class _SettingsOfThisBackend:
+    """Dynamo asks a backend for its context, but ``torch.compile`` hides it behind two wrappers."""
+
+    def __get__(self, wrapper: Any, owner: type) -> type[_Settings]:
+        inner = getattr(wrapper, "_torchdynamo_orig_backend", None)
+        if getattr(inner, "compiler_fn", inner) is not edgewise:
+            raise AttributeError("backend_ctx_ctor")
+        return _Settings
+
+
+WrapBackendDebug.backend_ctx_ctor = _SettingsOfThisBackend()  # type: ignore[attr-defined]
+
+
+def compile_model(model: Callable[..., Any], **options: Any) -> Any:
+    """See ``edgewise.compile``."""
+    model = getattr(model, "_orig_mod", model)
+    compiled: Any = torch.compile(model, backend=edgewise, **options)
+    if isinstance(model, nn.Module):
+        compiled.forward = with_sparse_products(model, compiled.forward)
+        return compiled
+    return functools.wraps(model)(with_sparse_products(model, compiled))
