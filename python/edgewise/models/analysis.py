@@ -3,10 +3,10 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import sympy
-import torch
 from torch import Tensor, fx
 
 from edgewise.capture.builder import NotCompilable, Type, Value
@@ -15,22 +15,22 @@ from edgewise.models.graph_rules import Facts, GraphRules
 from edgewise.models.ids import IdFinder
 from edgewise.models.importer import WholeImporter, needed_nodes
 from edgewise.models.recording import example_of
-from edgewise.models.sizes import Sizes, expression_of
+from edgewise.models.sizes import Sizes, expression_of, hint
 from edgewise.models.statements import Statement, read_statements
 
 
 class Analysis:
     """``statements`` has those whose results or effects matter, in order."""
 
-    def __init__(self, graph: fx.Graph, fake_mode: object) -> None:
+    def __init__(self, graph: fx.Graph, fake_mode: Any) -> None:
         self.statements = read_statements(graph, fake_mode)
+        _tie_node_counts(self._find_graph_ops().values(), fake_mode.shape_env)
         self.sizes = Sizes(self.statements)
-        ops = self._find_graph_ops()
+        ops = _keep_graph_work(self._find_graph_ops())
         self.counts = {count for op in ops for count in (op.num_edges, op.num_nodes)}
         self.edge_counts = {op.num_edges for op in ops}
-        for op in ops:
-            self.sizes.node_for(op.num_nodes)
-        self.statements = _live(graph, self.statements)
+        node_counts = [self.sizes.node_for(op.num_nodes) for op in ops]
+        self.statements = _live(graph, self.statements, node_counts)
         self.position = {node: place for place, node in enumerate(self.statements)}
         self.readers: dict[fx.Node, list[fx.Node]] = defaultdict(list)
         # Those that are a function of the graph alone, such as a power of the degrees.
@@ -51,7 +51,7 @@ class Analysis:
         is_replaced = isinstance(statement.example, tuple | list) and all(s.rows for s in items)
         return [] if is_replaced and statement.can_wait else node.all_input_nodes
 
-    def _find_graph_ops(self) -> list[GraphOp]:
+    def _find_graph_ops(self) -> dict[Statement, GraphOp]:
         finder, found = IdFinder(), {}
         for node in next(iter(self.statements)).graph.nodes:
             statement = self.statements[node]
@@ -59,14 +59,7 @@ class Analysis:
             if statement.recording and statement.can_wait:
                 if op := find_graph_op(statement.recording, finder):
                     found[statement] = op
-        ends: dict[sympy.Expr, set[End | None]] = defaultdict(set)
-        for op in found.values():
-            ends[op.num_edges] |= {op.end} if op.kind == "gather" else {op.end, None}
-        # Gathers by a single vector only pick rows, as for a batch or a loss.
-        for statement, op in found.items():
-            if len(ends[op.num_edges]) > 1:
-                statement.graph_op = op
-        return [statement.graph_op for statement in found if statement.graph_op]
+        return found
 
     def _rehearse(self, statement: Statement) -> None:
         try:
@@ -81,17 +74,34 @@ class Analysis:
         return math.prod(sizes[: statement.rows.axis] + sizes[statement.rows.axis + 1 :])
 
 
-def hint(size: int | torch.SymInt) -> int:
-    """Its value in the call being traced, without a guard. 0 if that depends on the data."""
-    return size if isinstance(size, int) else size.node.hint or 0
+def _tie_node_counts(ops: Iterable[GraphOp], shapes: Any) -> None:
+    """The tensors that one vector of ids indexes may each have a symbol of their own."""
+    counts: dict[tuple[int, sympy.Expr], sympy.Expr] = {}
+    for op in ops:
+        now = op.num_nodes.xreplace(shapes.backed_var_to_val)
+        first = counts.setdefault((op.ids.number, now), op.num_nodes)
+        if first != op.num_nodes:
+            shapes.evaluate_expr(sympy.Eq(first, op.num_nodes))
 
 
-def _live(graph: fx.Graph, statements: dict[fx.Node, Statement]) -> dict[fx.Node, Statement]:
+def _keep_graph_work(found: dict[Statement, GraphOp]) -> list[GraphOp]:
+    """Gathers by a single vector only pick rows, as for a batch or a loss."""
+    ends: dict[sympy.Expr, set[End | None]] = defaultdict(set)
+    for op in found.values():
+        ends[op.num_edges] |= {op.end} if op.kind == "gather" else {op.end, None}
+    for statement, op in found.items():
+        statement.graph_op = op if len(ends[op.num_edges]) > 1 else None
+    return [statement.graph_op for statement in found if statement.graph_op]
+
+
+def _live(
+    graph: fx.Graph, statements: dict[fx.Node, Statement], needed: Collection[object]
+) -> dict[fx.Node, Statement]:
     live: set[fx.Node] = set()
     for node in reversed(graph.nodes):
         statement = statements[node]
-        # An unused draw still moves the generator on, and a size may be asked for later.
-        is_kept = statement.is_random or statement.kind == "check" or node.target == "size"
+        # An unused draw still moves the generator on.
+        is_kept = statement.is_random or statement.kind == "check" or node in needed
         if not statement.can_wait or is_kept or not live.isdisjoint(node.users):
             live.add(node)
     return {node: statements[node] for node in graph.nodes if node in live}

@@ -8,7 +8,9 @@ import torch
 from torch import fx, nn
 from torch._dynamo.repro.after_dynamo import WrapBackendDebug
 from torch._guards import detect_fake_mode
+from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from torch.fx.experimental import _config as shape_config
+from torch.utils.checkpoint import checkpoint
 
 from edgewise.models.analysis import Analysis
 from edgewise.models.rewriting import rewrite
@@ -30,8 +32,14 @@ def edgewise(module: fx.GraphModule, example_inputs: list[Any]) -> Callable[...,
     """Graph work becomes compiled programs. Everything else runs as it does without a compiler."""
     examples = [node.meta.get("example_value") for node in module.graph.nodes]
     fake_mode = next((x.fake_mode for x in examples if hasattr(x, "fake_mode")), None)
-    analysis = Analysis(module.graph, fake_mode or detect_fake_mode(example_inputs))
-    rewritten, outline = rewrite(module, analysis)
+    return _compile(module, fake_mode or detect_fake_mode(example_inputs))
+
+
+def _compile(module: fx.GraphModule, fake_mode: Any) -> Callable[..., Any]:
+    for node in module.graph.find_nodes(op="call_function", target=tag_activation_checkpoint):
+        part = module.get_submodule(node.args[0].target)
+        node.target, node.args, node.kwargs = _checkpointed(part, fake_mode), node.args[1:], {}
+    rewritten, outline = rewrite(module, Analysis(module.graph, fake_mode))
     cause = getattr(module, "compile_subgraph_reason", None)
     if cause and cause.graph_break:
         frame, reason = cause.user_stack[-1], cause.reason.partition("\n")[0]
@@ -44,6 +52,17 @@ def edgewise(module: fx.GraphModule, example_inputs: list[Any]) -> Callable[...,
         return forward(*arguments)
 
     return run
+
+
+def _checkpointed(part: fx.GraphModule, fake_mode: Any) -> Callable[..., Any]:
+    """Dynamo's own op leaves it to the backend to repeat the random numbers."""
+    run, context = _compile(part, fake_mode), part.meta.get("_checkpoint_context_fn")
+
+    def checkpointed(*arguments: Any) -> Any:
+        options = {"context_fn": context} if context else {}
+        return checkpoint(run, *arguments, use_reentrant=False, **options)
+
+    return checkpointed
 
 
 class _Settings:

@@ -8,8 +8,8 @@ import torch
 from torch import fx
 
 from edgewise.models.ids import IdFinder, Ids, shape_of
-from edgewise.models.recording import Recording
-from edgewise.models.sizes import expression_of
+from edgewise.models.recording import Recording, example_of
+from edgewise.models.sizes import expression_of, tie
 from edgewise.passing import operators
 
 aten = torch.ops.aten
@@ -46,7 +46,7 @@ class GraphOp(NamedTuple):
 
 
 def find_graph_op(recording: Recording, finder: IdFinder) -> GraphOp | None:
-    """The one such op of a call, if it has one."""
+    """The one such op of a call, if it has one. Sizes that it needs equal get one symbol."""
     found = [
         _READERS[op.target](_Reader(op, finder), *op.args, **op.kwargs)
         for op in recording.ops()
@@ -68,6 +68,7 @@ class _Reader(NamedTuple):
         return self._ids(index, 0) if index is not None and len(shape_of(index)) == 1 else None
 
     def _gather(self, table: fx.Node, axis: int, ids: Ids | None) -> GraphOp | None:
+        _tie_shapes(table, self.op, but=axis)
         nodes, edges = shape_of(table), shape_of(self.op)
         if ids is None or not _differ_only_at(axis, nodes, edges):
             return None
@@ -76,13 +77,13 @@ class _Reader(NamedTuple):
     def _reduce(
         self, start: fx.Node, axis: int, ids: Ids | None, values: fx.Node, *how: Any
     ) -> GraphOp | None:
-        nodes, edges = shape_of(start), shape_of(values)
-        if ids is None or not _differ_only_at(axis, nodes, edges):
+        _tie_shapes(start, values, but=axis)
+        if ids is None or not _differ_only_at(axis, shape_of(start), shape_of(values)):
             return None
-        if edges[axis] != expression_of(ids.node.meta["example_value"].numel()):
+        if not tie(values.meta["val"].shape[axis], example_of(ids.node).numel()):
             return None
         reducer, includes_start = how
-        sizes = edges[axis], nodes[axis]
+        sizes = shape_of(values)[axis], shape_of(start)[axis]
         return GraphOp("reduce", self.op, ids, values, axis, *sizes, reducer, start, includes_start)
 
     def index_select(self, table: fx.Node, dim: int, index: fx.Node) -> GraphOp | None:
@@ -108,6 +109,7 @@ class _Reader(NamedTuple):
         include_self: bool = True,
     ) -> GraphOp | None:
         axis = _axis(start, dim)
+        _tie_shapes(index, values)
         ids = self._ids(index, axis) if shape_of(index) == shape_of(values) else None
         reducer = {"max": "amax", "min": "amin"}.get(reducer, reducer)
         return self._reduce(start, axis, ids, values, reducer, include_self)
@@ -135,17 +137,29 @@ class _Reader(NamedTuple):
         self, src: fx.Node, dst: fx.Node, num_src: Any, num_dst: Any, *rest: Any
     ) -> GraphOp | None:
         message, reducer, (values, *_) = rest
-        ids = self._vector(dst)
-        if ids is None or message != "copy_e":
-            return None
-        sizes = shape_of(dst)[0], expression_of(num_dst)
-        return GraphOp("reduce", self.op, ids, values, 0, *sizes, reducer)
+        return self._by_end("reduce", dst, num_dst, values, reducer) if message == "copy_e" else None
 
     def softmax(
         self, src: fx.Node, dst: fx.Node, num_src: Any, num_dst: Any, logits: fx.Node
     ) -> GraphOp | None:
-        ids, sizes = self._vector(dst), (shape_of(dst)[0], expression_of(num_dst))
-        return ids and GraphOp("softmax", self.op, ids, logits, 0, *sizes)
+        return self._by_end("softmax", dst, num_dst, logits, "sum")
+
+    def _by_end(
+        self, kind: Any, dst: fx.Node, num_dst: Any, values: fx.Node, reducer: str
+    ) -> GraphOp | None:
+        ids = self._vector(dst)
+        if ids is None or not tie(dst.meta["val"].shape[0], values.meta["val"].shape[0]):
+            return None
+        sizes = shape_of(dst)[0], expression_of(num_dst)
+        return GraphOp(kind, self.op, ids, values, 0, *sizes, reducer) if len({*sizes}) > 1 else None
+
+
+def _tie_shapes(first: fx.Node, second: fx.Node, but: int | None = None) -> None:
+    """An index may be smaller than its tensors, so nothing has made them equal yet."""
+    shapes = first.meta["val"].shape, second.meta["val"].shape
+    for axis, sizes in enumerate(zip(*shapes, strict=False)):
+        if axis != but:
+            tie(*sizes)
 
 
 def _axis(tensor: fx.Node, dim: int) -> int:

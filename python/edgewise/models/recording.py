@@ -138,8 +138,10 @@ class _Recorder(TorchDispatchMode):
                 return result
         result = op(*arguments, **keywords)
         if any(isinstance(leaf, Tensor) for leaf in tree_leaves(result)):
-            mapped = tree_map_only(Tensor, self._node_of, (tuple(arguments), keywords))
-            self._add(self._recording.graph.call_function(op, *mapped), result)
+            node = self._recording.graph.call_function(op)
+            # Set apart, because a graph that is to be run would be warned of symbolic arguments.
+            node.args, node.kwargs = tree_map_only(Tensor, self._node_of, (arguments, keywords))
+            self._add(node, result)
         elif torch.Tag.data_dependent_output in op.tags or not op._schema.returns:
             self._recording.is_complete &= op is aten._assert_tensor_metadata.default
         return result

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import fx
 
-from edgewise.models.analysis import Analysis, hint
+from edgewise.models.analysis import Analysis
 from edgewise.models.graph_ops import End, GraphOp
 from edgewise.models.recording import example_of
+from edgewise.models.sizes import hint
 from edgewise.models.statements import Rows, Statement
 
 aten = torch.ops.aten

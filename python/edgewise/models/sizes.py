@@ -14,6 +14,18 @@ def expression_of(size: Any) -> sympy.Expr:
     return sympy.sympify(size.node.expr if isinstance(size, torch.SymInt) else size)
 
 
+def hint(size: int | torch.SymInt) -> int:
+    """Its value in the call being traced, without a guard. 0 if that depends on the data."""
+    return size if isinstance(size, int) else size.node.hint or 0
+
+
+def tie(first: Any, second: Any) -> bool:
+    """Whether two sizes are equal. If they only happen to be, a guard keeps them so."""
+    if expression_of(first) != expression_of(second) and hint(first) == hint(second) > 0:
+        bool(first == second)
+    return bool(expression_of(first) == expression_of(second))
+
+
 class Sizes:
     """Making it changes the graph, and ``node_for`` may add to the graph and to the statements."""
 
@@ -28,18 +40,20 @@ class Sizes:
                 for axis, size in enumerate(example.shape):
                     self._axes.setdefault(expression_of(size), (node, axis))
             elif isinstance(example, torch.SymInt):
-                self._share(statement, expression_of(example))
+                size = expression_of(example)
+                if statement.can_wait and self._is_known(size):
+                    _replace(node, self.node_for(size), list(node.users))
+                self._numbers.setdefault(size, node)
+            elif isinstance(example, torch.Size) and statement.can_wait:
+                self._spell_out(node, [expression_of(size) for size in example])
 
-    def _share(self, statement: Statement, size: sympy.Expr) -> None:
-        node = statement.node
-        if not statement.can_wait or not (size in self._numbers or size in self._axes):
-            self._numbers.setdefault(size, node)
-            return
-        first = self.node_for(size)
-        for user in list(node.users):
-            user.args, user.kwargs = fx.node.map_arg(
-                (user.args, user.kwargs), lambda operand: first if operand is node else operand
-            )
+    def _is_known(self, size: sympy.Expr) -> bool:
+        return bool(size.is_Integer or size in self._numbers or size in self._axes)
+
+    def _spell_out(self, node: fx.Node, shape: list[sympy.Expr]) -> None:
+        calls = [user for user in node.users if self._statements[user].kind == "call"]
+        if calls and all(map(self._is_known, shape)):
+            _replace(node, tuple(map(self.node_for, shape)), calls)
 
     def node_for(self, size: sympy.Expr) -> fx.Node | int:
         """A size that some tensor has."""
@@ -56,3 +70,10 @@ class Sizes:
 
 def _rank(statement: Statement) -> int:
     return not (statement.kind == "input" and isinstance(statement.example, torch.SymInt))
+
+
+def _replace(old: fx.Node, new: Any, users: list[fx.Node]) -> None:
+    for user in users:
+        user.args, user.kwargs = fx.node.map_arg(
+            (user.args, user.kwargs), lambda operand: new if operand is old else operand
+        )

@@ -3,7 +3,6 @@
 A function here gives None for a call that must end the traced graph, and run as it does outside.
 """
 
-import operator
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +16,6 @@ from edgewise.passing.call import UNTYPED, Call, Fields, Role, Selection
 from edgewise.structure import End, Structure
 
 _ROLES: dict[str, Role] = {"u": "src", "v": "dst", "e": "edge"}
-_ARITHMETIC = {"add": operator.add, "sub": operator.sub, "div": operator.truediv}
 
 
 class _Backend(threading.local):
@@ -99,7 +97,10 @@ def _spelled_out(structure: Structure, message: MessageFunction, operands: list[
         rows.append(x)
     if message.operator == "copy":
         return rows[0].clone()
-    result: Tensor = _ARITHMETIC.get(message.operator, operator.mul)(*rows)
+    lhs, rhs = rows
+    if message.operator in ("add", "sub"):
+        return lhs + rhs if message.operator == "add" else lhs - rhs
+    result = lhs / rhs if message.operator == "div" else lhs * rhs
     return result.sum(-1) if message.operator == "dot" and rank > 1 else result
 
 
