@@ -1,6 +1,5 @@
 """A training step without the optimiser: how it is checked, timed and weighed."""
 
-import copy
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
@@ -45,9 +44,10 @@ def as_leaves(inputs: Inputs, dtype: torch.dtype | None = None) -> Inputs:
     return tree_map_only(Tensor, leaf, inputs)  # type: ignore[no-any-return]
 
 
-def disagreement(model: nn.Module, compiled: Callable[..., Any], inputs: Inputs) -> str | None:
-    """Compares it with the eager model in f64, and allows it a few times the eager error."""
-    wide = copy.deepcopy(model).double()
+def disagreement(
+    model: nn.Module, wide: nn.Module, compiled: Callable[..., Any], inputs: Inputs
+) -> str | None:
+    """Compares it with ``wide``, the model in f64, and allows it a few times the eager error."""
     expected = step(wide, list(wide.parameters()), as_leaves(inputs, torch.float64))
     eager, found = (step(f, list(model.parameters()), inputs) for f in (model, compiled))
     # A gradient that is 0 but for rounding, such as that of a key's bias, is held to the others.

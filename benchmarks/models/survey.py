@@ -1,5 +1,6 @@
 """Runs one layer eagerly and compiled: whether they agree, and their time and memory."""
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,8 @@ from benchmarks.table import table, times
 
 WIDTH = 64
 _BATCHES, _GRAPHS_IN_A_BATCH = 4, 32
-# Two graphs that differ in their edges alone.
-_NODES, _FEW_EDGES, _MANY_EDGES = 300, 6_000, 24_000
+# Two graphs that differ in their edges alone. On the smaller, a kernel's scratch has its full size.
+_NODES, _FEW_EDGES, _MANY_EDGES = 1_000, 40_000, 80_000
 
 
 @dataclass
@@ -44,8 +45,7 @@ class Row:
 
 def _fresh(inputs: Inputs) -> Inputs:
     """As a loader gives them: no earlier step has seen these ids."""
-    copy: Callable[[Tensor], Tensor] = lambda x: x if x.is_floating_point() else x.clone()  # noqa: E731
-    return tree_map_only(Tensor, copy, inputs)  # type: ignore[no-any-return]
+    return tree_map_only(Tensor, lambda x: x if x.is_floating_point() else x.clone(), inputs)  # type: ignore[no-any-return]
 
 
 def survey_layer(name: str, cora: Problem, samples: int) -> Row:
@@ -53,7 +53,7 @@ def survey_layer(name: str, cora: Problem, samples: int) -> Row:
     torch.manual_seed(0)
     layer = LAYERS[name]
     model = layer.make(WIDTH)
-    compiled = torch.compile(model, backend="edgewise")
+    wide, compiled = copy.deepcopy(model).double(), torch.compile(model, backend="edgewise")
     steps = [partial(step, each, list(model.parameters())) for each in (model, compiled)]
 
     def inputs_of(problem: Problem) -> Inputs:
@@ -66,7 +66,7 @@ def survey_layer(name: str, cora: Problem, samples: int) -> Row:
 
     whole = inputs_of(cora)
     batches = [inputs_of(small_graphs(_GRAPHS_IN_A_BATCH, WIDTH, s)) for s in range(_BATCHES)]
-    errors = [disagreement(model, compiled, inputs) for inputs in (whole, batches[0])]
+    errors = [disagreement(model, wide, compiled, inputs) for inputs in (whole, batches[0])]
     programs = sum(each.ir is not None for each in ew.explain(lambda: compiled(*whole)).steps)
     cora_seconds = compare(lambda run: run(whole), samples)
     epochs = compare(lambda run: [run(_fresh(batch)) for batch in batches], samples)

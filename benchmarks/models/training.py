@@ -1,5 +1,6 @@
 """A step of a two-layer model, against eager PyG and PyTorch's own compiler."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -77,6 +78,6 @@ def compare(name: str, graph: str, problem: Problem, samples: int, with_inductor
         optimizer.step()
 
     calls = {contender: partial(train, each) for contender, each in models.items()}
-    error = disagreement(model, models[EDGEWISE], inputs)
+    error = disagreement(model, copy.deepcopy(model).double(), models[EDGEWISE], inputs)
     peaks = {contender: peak_bytes(call) for contender, call in calls.items()}
     return Comparison(name, graph, error, median_seconds(calls, samples), peaks)

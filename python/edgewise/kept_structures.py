@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise.structure import LARGE_EDGE_COUNT, Structure, owner_of
+from edgewise import ir
+from edgewise.structure import LARGE_EDGE_COUNT, Structure, native_dtype_for, owner_of
 
 # Gives the sources, the destinations, and how many nodes there are of each.
 Recipe = Callable[..., tuple[Tensor, Tensor, int, int]]
@@ -78,9 +79,7 @@ class StructureSource:
         if kept is None or not kept.fits(key, tensors):
             own.pop(key, None)
             self._last = None
-            with torch.inference_mode(False):
-                witnesses = [_witness(tensor) for tensor in tensors]
-                kept = _Kept(key, witnesses, _build(*self._recipe(*given)))
+            kept = _Kept(key, list(map(_witness, tensors)), _build(*self._recipe(*given)))
             if len(own) >= _MAX_KEPT:
                 own.pop(next(iter(own)), None)
         own[key] = kept
@@ -90,11 +89,15 @@ class StructureSource:
 
 
 def _build(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Structure | None:
-    src, dst = src.reshape(-1), dst.reshape(-1)
-    if src.shape != dst.shape:
+    dtype = native_dtype_for(src.numel(), num_src, num_dst)
+    ends = [_narrowed(ids if ids.dim() == 1 else ids.reshape(-1), dtype) for ids in (src, dst)]
+    try:
+        native = ir.Graph(ends[0], ends[1], num_src, num_dst)
+    except ValueError:
         return None
-    if len(src):
-        bounds = torch.stack([*torch.aminmax(src), *torch.aminmax(dst)]).tolist()
-        if min(bounds) < 0 or bounds[1] >= num_src or bounds[3] >= num_dst:
-            return None
-    return Structure(src, dst, num_src, num_dst, torch.int64)
+    return Structure.of_native(native, src.device, dtype, torch.int64)
+
+
+def _narrowed(ids: Tensor, dtype: torch.dtype) -> Tensor:
+    """An id that is out of range must not wrap around into it."""
+    return (ids.clamp(-1, 2**31 - 1) if ids.dtype.itemsize > dtype.itemsize else ids).to(dtype)

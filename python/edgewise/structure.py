@@ -26,6 +26,11 @@ LARGE_EDGE_COUNT = 2**22
 _owners: Any = WeakIdKeyDictionary()
 
 
+def native_dtype_for(num_edges: int, num_src: int, num_dst: int) -> torch.dtype:
+    """The narrowest, with room for the self loops that a program may add."""
+    return torch.int32 if num_edges + max(num_src, num_dst) < 2**31 else torch.int64
+
+
 def owner_of(src: Tensor) -> "Structure | None":
     """The structure that gave this tensor to traced code, if it still lives."""
     owner = _owners.get(src)
@@ -54,9 +59,7 @@ class Structure:
         self.num_edges = src.shape[0]
         self.idtype = idtype
         self.device = src.device
-        # The sum leaves room for the self loops that a program may add.
-        fits = self.num_edges + max(num_src, num_dst) <= torch.iinfo(torch.int32).max
-        self.native_dtype = torch.int32 if fits else torch.int64
+        self.native_dtype = native_dtype_for(self.num_edges, num_src, num_dst)
         with torch.inference_mode(False):
             self._ends: dict[End, Tensor] | None = {
                 "src": src.to(self.native_dtype, copy=True),
@@ -67,13 +70,21 @@ class Structure:
         self.tags: dict[End, Tensor] = {}
         """For an end, each edge's tag, if a node's edges are listed by that before their ids."""
 
+    @staticmethod
+    def of_native(
+        native: ir.Graph, device: torch.device, native_dtype: torch.dtype, idtype: torch.dtype
+    ) -> "Structure":
+        """Nothing is copied or sorted."""
+        made = object.__new__(Structure)
+        made.num_src, made.num_dst, made.num_edges = native.num_src, native.num_dst, native.num_edges
+        made.native, made.native_dtype, made.idtype, made.device = native, native_dtype, idtype, device
+        made._ends, made._derived, made._has_csc, made.tags = None, {}, False, {}
+        return made
+
     def of_sample(self, native: ir.Graph, *, has_csc: bool = False) -> "Structure":
-        """Edges that the runtime took from these, on the CPU. Nothing is copied or sorted."""
-        sample = object.__new__(Structure)
-        sample.num_src, sample.num_dst = native.num_src, native.num_dst
-        sample.num_edges, sample.native = native.num_edges, native
-        sample.idtype, sample.native_dtype, sample.device = self.idtype, self.native_dtype, CPU
-        sample._ends, sample._derived, sample._has_csc, sample.tags = None, {}, has_csc, {}
+        """Edges that the runtime took from these, on the CPU."""
+        sample = Structure.of_native(native, CPU, self.native_dtype, self.idtype)
+        sample._has_csc = has_csc
         return sample
 
     @cached_property

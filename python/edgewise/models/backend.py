@@ -17,9 +17,13 @@ from edgewise.models.rewriting import rewrite
 from edgewise.models.sparse_products import with_sparse_products
 from edgewise.passing import report, traced
 
-# Self loops are removed by a mask, whose result would otherwise end the graph in mid-layer.
 _capture_all = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
-    capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True, specialize_float=True
+    # Self loops are removed by a mask, whose result would otherwise end the graph in mid-layer.
+    capture_dynamic_output_shape_ops=True,
+    capture_scalar_outputs=True,
+    specialize_float=True,
+    # Dynamo fails on some code once its sizes are symbols. It then logs that, and runs the code.
+    suppress_errors=True,
 )
 # The next graph has other sizes, and two that are equal now need not be then.
 _any_size = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]

@@ -114,15 +114,16 @@ class _Rewriter:
         return ancestry(self._ends(region), lambda node: not self._statements[node].is_structural)
 
     def _structure(self, region: Region) -> fx.Node:
+        inside, given = self._recipe(region)
+        # What PyTorch assumes of the ids' sizes is checked where they are made.
+        for check in list(self._checks):
+            steps, known = ancestry([check], (inside | given).__contains__)
+            is_own = all(self._statements[node].kind in ("number", "check") for node in steps)
+            if is_own and known & inside:
+                inside |= steps
+                self._checks.remove(check)
         key = region.src.end, region.dst.end
         if key not in self._structures:
-            inside, given = self._recipe(region)
-            for check in list(self._checks):
-                steps, known = ancestry([check], (inside | given).__contains__)
-                is_own = all(self._statements[node].kind in ("number", "check") for node in steps)
-                if is_own and known & inside:
-                    inside |= steps
-                    self._checks.remove(check)
             arguments = self._in_order(given)
             recipe = self._extract(arguments, inside, self._ends(region))
             source = StructureSource(recipe.forward, recipe.code)

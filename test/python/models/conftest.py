@@ -3,12 +3,27 @@ import torch
 from torch._dynamo.utils import counters
 
 import edgewise as ew
+from edgewise.models import backend
 
 
 @pytest.fixture(autouse=True)
-def fresh_dynamo():
+def fresh_dynamo(monkeypatch):
+    """Dynamo would hide a fault of the backend, by running the code as it is."""
     torch.compiler.reset()
     torch.manual_seed(0)
+    faults, original = [], backend._compile
+
+    def watched(*arguments):
+        try:
+            return original(*arguments)
+        except Exception as fault:
+            faults.append(fault)
+            raise
+
+    monkeypatch.setattr(backend, "_compile", watched)
+    yield
+    if faults:
+        raise faults[0]
 
 
 @pytest.fixture

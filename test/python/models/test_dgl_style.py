@@ -45,7 +45,7 @@ class ThreeCalls(nn.Module):
 
 @pytest.mark.parametrize("has_function", [False, True])
 def test_three_calls_become_one_kernel(has_function, count_calls, compilations):
-    layer, builds = ThreeCalls(has_function), count_calls(kept_structures, "Structure")
+    layer, builds = ThreeCalls(has_function), count_calls(kept_structures, "_build")
     compiled = ew.compile(layer, fullgraph=True)
     report = check(layer, graph(), features(), compiled=compiled)
     assert_fused(report)

@@ -72,7 +72,7 @@ def test_training_and_evaluation_take_turns():
 
 
 def test_the_structure_is_built_once_and_never_outlives_a_change(count_calls):
-    builds, model = count_calls(kept_structures, "Structure"), two_layers(pyg.GCN)
+    builds, model = count_calls(kept_structures, "_build"), two_layers(pyg.GCN)
     compiled, edge_index, other = ew.compile(model), edges(), edges(seed=5)
     for ids in edge_index, other, edge_index, other, other.clone():
         check(model, features(), ids, compiled=compiled)
