@@ -103,6 +103,16 @@ def test_saves_a_checkpoint_with_only_its_dependencies(from_wheel):
     assert from_wheel.run(example + check).count("-0.0100") == 4
 
 
+def test_torch_compile_finds_the_backend(from_wheel):
+    code = """
+import torch
+sums = torch.compile(lambda x, e: x.index_add(0, e[1], x[e[0]]), backend="edgewise")
+import edgewise as ew
+print(ew.explain(lambda: sums(torch.ones(3, 4), torch.tensor([[0, 1, 2, 2], [1, 1, 0, 1]]))))
+"""
+    assert "into a kernel" in from_wheel.run(code)
+
+
 def test_runs_the_readme(from_wheel):
     from_wheel.run(first_example((ROOT / "README.md").read_text()))
 

@@ -32,8 +32,11 @@ _any_size = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-def
 _own_symbols = shape_config._make_closure_patcher(use_duck_shape=False)  # type: ignore[attr-defined]
 
 
-def edgewise(module: fx.GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
-    """Graph work becomes compiled programs. Everything else runs as it does without a compiler."""
+def edgewise(module: fx.GraphModule, example_inputs: list[Any], **unused: Any) -> Any:
+    """Graph work becomes compiled programs. Everything else runs as it does without a compiler.
+
+    So ``torch.compile``'s ``mode`` and ``options``, which are Inductor's, change nothing.
+    """
     examples = [node.meta.get("example_value") for node in module.graph.nodes]
     fake_mode = next((x.fake_mode for x in examples if hasattr(x, "fake_mode")), None)
     return _compile(module, fake_mode or detect_fake_mode(example_inputs))

@@ -75,13 +75,18 @@ def _is_adjacency(value: Any) -> bool:
     return isinstance(matrix, Tensor) and matrix.layout in (torch.sparse_csr, torch.sparse_coo)
 
 
+def _is_edge_index(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype == torch.int64 and value.shape[:-1] == (2,)
+
+
 def with_sparse_products(model: Callable[..., Any], compiled: Callable[..., Any]) -> Any:
-    """Calls ``compiled``, unless an argument or a buffer is a sparse matrix."""
+    """Calls ``compiled``, unless the graph is a sparse matrix among the arguments or buffers."""
     holds_one = isinstance(model, nn.Module) and any(map(_is_adjacency, model.buffers()))
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         given = [*arguments, *keywords.values()]
-        if torch.compiler.is_compiling() or not (holds_one or any(map(_is_adjacency, given))):
+        has_matrix = holds_one or any(map(_is_adjacency, given))
+        if not has_matrix or any(map(_is_edge_index, given)) or torch.compiler.is_compiling():
             return compiled(*arguments, **keywords)
         with _SparseProducts():
             return model(*arguments, **keywords)

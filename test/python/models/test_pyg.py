@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 import torch_geometric.nn as pyg
+from commands import ROOT
 from model_checks import EDGES, NODES, WIDTH, assert_fused, check, edges, features, programs
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.utils import to_torch_csr_tensor
@@ -109,6 +111,24 @@ def test_attention_weights_and_edge_features():
     assert programs(report)
 
 
+def test_normalisations_and_activations_join_the_kernel():
+    tail = torch.nn.Sequential(
+        torch.nn.BatchNorm1d(WIDTH), torch.nn.GELU(), torch.nn.LayerNorm(WIDTH)
+    )
+    model = pyg.GINConv(tail).double()
+    model(features(), edges())
+    report = check(model.eval(), features(), edges())
+    assert_fused(report)
+    assert not report.in_pytorch
+    assert sum("into a kernel" in line and "static" not in line for line in report.steps[0].remarks["forward"]) == 1
+
+
+def test_a_product_goes_where_the_rows_are_narrow():
+    narrowing, widening = pyg.SAGEConv(40, 4).double(), pyg.GCNConv(4, 40).double()
+    assert "before" in check(narrowing, features(NODES, 40), edges())
+    assert "product past" in check(widening, features(NODES, 4), edges())
+
+
 def test_a_readout_over_a_batch():
     class Classifier(torch.nn.Module):
         def __init__(self):
@@ -177,6 +197,12 @@ def test_explain_lists_and_draws(tmp_path):
     boxes = ElementTree.parse(tmp_path / "flow.svg").findall("{*}g")
     assert [box.get("class") for box in boxes].count("kernel") == 1
     assert "sort" in "".join(boxes[-1].itertext())
+
+
+def test_the_example_in_the_manual(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+    exec(example, {})
+    assert "memory saved" in capsys.readouterr().out
 
 
 def test_the_backend_is_found_without_an_import():
