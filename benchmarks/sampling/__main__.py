@@ -53,6 +53,7 @@ class _Run:
         samplers = [e.name for e in ROSTER.values() if e.library in libraries and not e.workers]
         trainings = [name for name in TRAINING if name in options.workloads]
         for threads in sorted(set(options.threads)):
+            self._stop_workers(but=samplers)
             sampled = {}
             for workload in SAMPLING:
                 # The epochs' contenders are chosen by their uniform sampling.
@@ -60,6 +61,7 @@ class _Run:
                     case = Case(workload, 0, graph.name, False, graph.generated, threads)
                     sampled[workload] = self._measure(case, samplers)
             for workload, width in itertools.product(trainings, options.widths):
+                self._stop_workers(but=_trainers(sampled[UNIFORM]))
                 case = Case(workload, width, graph.name, True, graph.generated, threads)
                 self._measure(case, _trainers(sampled[UNIFORM]))
                 case.compilations = sum(
@@ -67,6 +69,11 @@ class _Run:
                     for name in case.own_names
                     if case.measurements[name].status == OK
                 )
+
+    def _stop_workers(self, but: Sequence[str]) -> None:
+        """Each has its own copy of the graph, and keeps the memory that it has freed."""
+        for name in self._workers.keys() - set(but):
+            self._workers.pop(name).close()
 
     def _measure(self, case: Case, names: Sequence[str]) -> Case:
         print(f"{case.workload}, {case.graph}, {case.threads} thread(s)", file=sys.stderr)

@@ -10,6 +10,8 @@
 #else
 #define ANYWHERE [[gnu::always_inline]] inline
 #endif
+/// For a large lambda in a step. As a function of its own it would lack the best instructions.
+#define INLINED __attribute__((always_inline))
 
 namespace edgewise::runtime {
 

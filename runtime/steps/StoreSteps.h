@@ -77,15 +77,49 @@ struct WriteSums {
   int64_t dtypeCode, elementBytes;
   bool scatters;
 
+  /// From the left. The first array may be `out`.
+  template <typename Element, typename... Arrays>
+  ANYWHERE static void addArrays(int64_t begin, int64_t end, Element *out, Arrays... arrays) {
+#pragma clang loop vectorize(assume_safety)
+    for (int64_t unit = begin; unit < end; ++unit)
+      out[unit] = Element((... + static_cast<const Element *>(arrays)[unit]));
+  }
+
+  /// Up to four arrays in a loop, whose loads then each have a stride that the CPU can predict.
+  template <typename Element>
+  ANYWHERE void writeDense(int64_t begin, int64_t end) const {
+    constexpr int64_t cachedUnits = 4096;
+    auto *out = static_cast<Element *>(to);
+    for (int64_t first = begin; first < end; first += cachedUnits) {
+      int64_t last = lesser(first + cachedUnits, end);
+      const void *sum = terms.arrays[0];
+      for (int64_t next = 1; next < terms.numArrays; next += 3, sum = out) {
+        const void *const *more = terms.arrays + next;
+        if (next + 1 == terms.numArrays)
+          addArrays(first, last, out, sum, more[0]);
+        else if (next + 2 == terms.numArrays)
+          addArrays(first, last, out, sum, more[0], more[1]);
+        else
+          addArrays(first, last, out, sum, more[0], more[1], more[2]);
+      }
+    }
+  }
+
   template <typename Element, typename Sum, bool isBoolean = false>
   ANYWHERE void write(int64_t begin, int64_t end) const {
-    visitRows(terms.width, begin, end, [&](int64_t row, int64_t first, int64_t last) {
+#ifndef __CUDA__
+    if constexpr (sizeof(Element) == sizeof(Sum))
+      if (terms.numArrays > 1)
+        return writeDense<Element>(begin, end);
+#endif
+    visitRows(terms.width, begin, end, [&](int64_t row, int64_t first, int64_t last) INLINED {
       Element *out =
           static_cast<Element *>(to) + (scatters ? terms.target(row) : row) * terms.width;
-      terms.add<Element, Sum>(row, first, last, [&]<int length>(int64_t unit, Sum(&sums)[length]) {
-        for (int lane = 0; lane < length; ++lane)
-          out[unit + lane] = isBoolean ? Element(sums[lane] != 0) : Element(sums[lane]);
-      });
+      terms.add<Element, Sum>(
+          row, first, last, [&]<int length>(int64_t unit, Sum(&sums)[length]) INLINED {
+            for (int lane = 0; lane < length; ++lane)
+              out[unit + lane] = isBoolean ? Element(sums[lane] != 0) : Element(sums[lane]);
+          });
     });
   }
 
@@ -93,10 +127,11 @@ struct WriteSums {
     if (dtypeCode == kDLBool)
       write<uint8_t, uint64_t, true>(begin, end);
     else if (dtypeCode == kDLFloat || dtypeCode == kDLBfloat)
-      withFloat(dtypeCode, elementBytes,
-                [&]<typename Element, typename Real> { write<Element, Real>(begin, end); });
+      withFloat(dtypeCode, elementBytes, [&]<typename Element, typename Real>() INLINED {
+        write<Element, Real>(begin, end);
+      });
     else
-      withUnit(elementBytes, [&]<typename Unit>(Unit) { write<Unit, Unit>(begin, end); });
+      withUnit(elementBytes, [&]<typename Unit>(Unit) INLINED { write<Unit, Unit>(begin, end); });
   }
 };
 
@@ -142,7 +177,7 @@ struct UpdateRows {
   /// Each loop has one array that is not local, so that none needs a check for overlap.
   template <typename Element, typename Real, int length>
   ANYWHERE void updateBlock(int64_t place, Real (&g)[length], Factors<Real> factors) const {
-    auto each = [](auto body) {
+    auto each = [](auto body) INLINED {
       for (int lane = 0; lane < length; ++lane)
         body(lane);
     };
@@ -172,10 +207,10 @@ struct UpdateRows {
   template <typename Element, typename Real>
   ANYWHERE void prefetch([[maybe_unused]] int64_t row) const {
 #ifndef __CUDA__
-    constexpr int64_t rowsAhead = 8, lineBytes = 64, mostBytes = 512;
+    constexpr int64_t rowsAhead = 16, lineBytes = 64, mostBytes = 512;
     if (terms.isDense() || row + rowsAhead >= terms.ids.count)
       return;
-    auto fetch = [&]<typename Unit>(const Unit *array, int64_t index) {
+    auto fetch = [&]<typename Unit>(const Unit *array, int64_t index) INLINED {
       int64_t bytes = array ? lesser(terms.width * sizeof(Unit), mostBytes) : 0;
       for (int64_t offset = 0; offset < bytes; offset += lineBytes)
         __builtin_prefetch(reinterpret_cast<const char *>(array + index * terms.width) + offset);
@@ -192,7 +227,7 @@ struct UpdateRows {
   ANYWHERE void update(int64_t begin, int64_t end) const {
     Factors<Real> factors{Real(gradientScale), Real(rate), 1};
     int64_t correctedFor = -1;
-    visitRows(terms.width, begin, end, [&](int64_t row, int64_t first, int64_t last) {
+    visitRows(terms.width, begin, end, [&](int64_t row, int64_t first, int64_t last) INLINED {
       prefetch<Element, Real>(row);
       int64_t target = terms.target(row);
       if (averages)
@@ -202,15 +237,17 @@ struct UpdateRows {
         factors.rate = Real(rate / (1 - power(beta1, correctedFor)));
         factors.squaresScale = Real(1 / (1 - power(beta2, correctedFor)));
       }
-      terms.add<Element, Real>(row, first, last, [&]<int length>(int64_t unit, Real(&g)[length]) {
-        updateBlock<Element>(target * terms.width + unit, g, factors);
-      });
+      terms.add<Element, Real>(row, first, last,
+                               [&]<int length>(int64_t unit, Real(&g)[length]) INLINED {
+                                 updateBlock<Element>(target * terms.width + unit, g, factors);
+                               });
     });
   }
 
   ANYWHERE void operator()(int64_t begin, int64_t end) const {
-    withFloat(dtypeCode, elementBytes,
-              [&]<typename Element, typename Real> { update<Element, Real>(begin, end); });
+    withFloat(dtypeCode, elementBytes, [&]<typename Element, typename Real>() INLINED {
+      update<Element, Real>(begin, end);
+    });
   }
 };
 

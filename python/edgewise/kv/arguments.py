@@ -122,6 +122,9 @@ def as_value(array: Any) -> Value:
 
 def values_of(key: Any, value: Any) -> list[tuple[Key, Value]]:
     """A pair for each value."""
+    if type(value) is list and value and type(key) in (int, str):  # The usual call, kept short.
+        name = as_key(key)
+        return [(name, as_value(array)) for array in value]
     return [(name, as_value(array)) for name, array in paired(key, value, "values")]
 
 

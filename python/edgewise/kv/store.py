@@ -248,7 +248,10 @@ class KVStore:
         outputs.deliver()
 
     def _pushpull(self, key: Any, value: Any, out: Any) -> None:
-        values, outputs = [] if value is NOTHING else values_of(key, value), outputs_of(key, out)
+        values = [] if value is NOTHING else values_of(key, value)
+        if out is NOTHING:
+            return self._native.pushpull(values, (), self._call_function)
+        outputs = outputs_of(key, out)
         self._native.pushpull(values, outputs.buffers, self._call_function)
         outputs.deliver()
 
