@@ -65,6 +65,7 @@ class Importer(Emitter):
         self._location = location
         self._values: dict[fx.Node, Any] = {}
         self._used: dict[fx.Node, set[fx.Node]] = defaultdict(set)
+        self.table_lengths: list[torch.Size] = []
         self.symbols: dict[sympy.Symbol, Callable[[], Array]] = {graph.degree: self.degree}
 
     def run(self, needed: Collection[fx.Node] | None = None) -> dict[Hashable, Value]:

@@ -205,6 +205,8 @@ def test_no_matrix_is_stored_for_an_edge(name):
     more = ew.graph(tuple(ids.repeat(200) for ids in g.edges()))
     inputs = [torch.cat([x] * 200) if len(x) == EDGES else x for x in inputs]
     x, sizes = torch.randn(NODES, 6, requires_grad=True), []
+    # After a layer with other types, the lengths of the tables are symbols.
+    nn.HGTConv(6, 12, 2, 3, 21)(g, x, *typed_layers()["HGT"][1])
 
     def record(tensor):
         sizes.append(tensor.numel())

@@ -136,11 +136,18 @@ def _lookup_op(
         return ids
 
     # Tables of one length share their ids, and then none of their rows are stored.
-    ids_key = *indices, wraps, str(source.meta["val"].shape[:count])
+    ids_key = *indices, wraps, _number_of_lengths(b, source.meta["val"].shape[:count])
     ids = Operand(ids_key, Type((), dtype), flat_ids)
     return b.looked_up(
         table, (source, count), lambda call: compute_source(call).flatten(0, count - 1), ids
     )
+
+
+def _number_of_lengths(b: Importer, lengths: torch.Size) -> int:
+    """One for all tables of these lengths. Comparing two that are symbols adds a guard."""
+    if lengths not in b.table_lengths:
+        b.table_lengths.append(lengths)
+    return b.table_lengths.index(lengths)
 
 
 def _look_up(
