@@ -190,7 +190,8 @@ class Outputs:
 
 
 def _require_distinct_elements(shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
-    if any(length > 1 and not stride for length, stride in zip(shape, strides, strict=True)):
+    repeats = (length > 1 and not stride for length, stride in zip(shape, strides, strict=True))
+    if any(repeats) and 0 not in shape:
         raise ValueError("an output's elements must not share memory, got an expanded array")
 
 
