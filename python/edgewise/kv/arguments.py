@@ -122,6 +122,9 @@ def as_value(array: Any) -> Value:
 
 def values_of(key: Any, value: Any) -> list[tuple[Key, Value]]:
     """A pair for each value."""
+    if type(value) is list and value and type(key) in (int, str):  # The usual call, kept short.
+        name = as_key(key)
+        return [(name, as_value(array)) for array in value]
     return [(name, as_value(array)) for name, array in paired(key, value, "values")]
 
 
@@ -187,7 +190,8 @@ class Outputs:
 
 
 def _require_distinct_elements(shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
-    if any(length > 1 and not stride for length, stride in zip(shape, strides, strict=True)):
+    repeats = (length > 1 and not stride for length, stride in zip(shape, strides, strict=True))
+    if any(repeats) and 0 not in shape:
         raise ValueError("an output's elements must not share memory, got an expanded array")
 
 
