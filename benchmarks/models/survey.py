@@ -18,8 +18,9 @@ from benchmarks.table import table, times
 
 WIDTH = 64
 _BATCHES, _GRAPHS_IN_A_BATCH = 4, 32
-# Two graphs that differ in their edges alone. On the smaller, a kernel's scratch has its full size.
-_NODES, _FEW_EDGES, _MANY_EDGES = 1_000, 40_000, 80_000
+# Graphs that differ in their edges alone. Edgewise's partial sums stop growing at 128 blocks of
+# edges, which would take eager PyG up to 6 GB.
+_NODES, _FEWER_EDGES, _MORE_EDGES = 1_000, (10_000, 150_000), 30_000
 
 
 @dataclass
@@ -70,15 +71,19 @@ def survey_layer(name: str, cora: Problem, samples: int) -> Row:
     programs = sum(each.ir is not None for each in ew.explain(lambda: compiled(*whole)).steps)
     cora_seconds = compare(lambda run: run(whole), samples)
     epochs = compare(lambda run: [run(_fresh(batch)) for batch in batches], samples)
-    few, many = (inputs_of(random_problem(_NODES, n, WIDTH)) for n in (_FEW_EDGES, _MANY_EDGES))
-    growth = [peak_bytes(partial(run, many)) - peak_bytes(partial(run, few)) for run in steps]
+
+    def peak(run: Callable[[Any], object], edges: int) -> int:
+        return peak_bytes(partial(run, inputs_of(random_problem(_NODES, edges, WIDTH))))
+
+    sizes = zip(steps, _FEWER_EDGES, strict=True)
+    growth = [peak(run, edges + _MORE_EDGES) - peak(run, edges) for run, edges in sizes]
     return Row(
         name,
         next(filter(None, errors), None),
         programs,
         cora_seconds,
         [seconds / _BATCHES for seconds in epochs],
-        [max(size, 0) / (_MANY_EDGES - _FEW_EDGES) for size in growth],
+        [max(size, 0) / _MORE_EDGES for size in growth],
     )
 
 

@@ -58,22 +58,24 @@ _kept: "weakref.WeakKeyDictionary[Any, dict[Hashable, _Kept]]" = weakref.WeakKey
 class StructureSource:
     """Calls a pure ``recipe`` only for arguments that are new to every source of that ``name``.
 
-    It gives None if an id is out of range.
+    Arguments past the first ``deciding`` ones must be functions of those. It gives None if an id
+    is out of range.
     """
 
-    def __init__(self, recipe: Recipe, name: str) -> None:
+    def __init__(self, recipe: Recipe, name: str, deciding: int | None = None) -> None:
+        self._deciding = deciding
         self._recipe = recipe
         self._name = name
         # Serves a tensor that is made anew for each call, with the same elements.
         self._last: _Kept | None = None
 
     def __call__(self, *given: Any) -> Structure | None:
-        tensors = [each for each in given if isinstance(each, Tensor)]
+        tensors = [each for each in given[: self._deciding] if isinstance(each, Tensor)]
         if any(map(owner_of, tensors)):
             src, dst, *counts = self._recipe(*given)
             if (owner := owner_of(src)) and owner.has_ends(src, dst, *counts):
                 return owner
-        key = self._name, *map(_describe, given)
+        key = self._name, *map(_describe, given[: self._deciding])
         own = _kept.setdefault(tensors[0].untyped_storage() if tensors else self, {})
         kept = own.get(key) or self._last
         if kept is None or not kept.fits(key, tensors):

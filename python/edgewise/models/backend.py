@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import fx, nn
+from torch._dynamo.callback import callback_handler
 from torch._dynamo.repro.after_dynamo import WrapBackendDebug
 from torch._guards import detect_fake_mode
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
@@ -17,19 +19,9 @@ from edgewise.models.rewriting import rewrite
 from edgewise.models.sparse_products import with_sparse_products
 from edgewise.passing import report, traced
 
-_capture_all = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
-    # Self loops are removed by a mask, whose result would otherwise end the graph in mid-layer.
-    capture_dynamic_output_shape_ops=True,
-    capture_scalar_outputs=True,
-    specialize_float=True,
-    # Dynamo fails on some code once its sizes are symbols. It then logs that, and runs the code.
-    suppress_errors=True,
-)
-# The next graph has other sizes, and two that are equal now need not be then.
-_any_size = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
-    assume_static_by_default=False
-)
-_own_symbols = shape_config._make_closure_patcher(use_duck_shape=False)  # type: ignore[attr-defined]
+# Dynamo fails on some code once its sizes are symbols. With this it logs that, and runs the code.
+_survive_errors = torch._dynamo.config._make_closure_patcher(suppress_errors=True)  # type: ignore[attr-defined]
+_while_tracing = ExitStack()
 
 
 def edgewise(module: fx.GraphModule, example_inputs: list[Any], **unused: Any) -> Any:
@@ -72,19 +64,36 @@ def _checkpointed(part: fx.GraphModule, fake_mode: Any) -> Callable[..., Any]:
     return checkpointed
 
 
+def _start_tracing(_: object) -> None:
+    if not traced.backend.fuses:
+        return
+    config: Any = torch._dynamo.config
+    settings = config.patch(
+        # Self loops are removed by a mask, whose result would otherwise end the graph in mid-layer.
+        capture_dynamic_output_shape_ops=True,
+        capture_scalar_outputs=True,
+        specialize_float=True,
+        # The next graph has other sizes, unless the user has said dynamic=False.
+        assume_static_by_default=not config.automatic_dynamic_shapes,
+    )
+    _while_tracing.enter_context(settings)
+    # Two sizes that are equal now need not be then.
+    _while_tracing.enter_context(shape_config.patch(use_duck_shape=False))  # type: ignore[attr-defined]
+
+
 class _Settings:
     """Dynamo enters this around each call of a model that has this backend."""
 
     def __enter__(self) -> None:
-        self._undo = [_capture_all(), _own_symbols()]
-        if torch._dynamo.config.automatic_dynamic_shapes:  # It is off under dynamic=False.
-            self._undo.append(_any_size())
+        if _start_tracing not in callback_handler.start_callbacks:  # A reset drops them.
+            callback_handler.register_start_callback(_start_tracing)
+            callback_handler.register_end_callback(lambda _: _while_tracing.close())
+        self._undo = _survive_errors()
         self._fused, traced.backend.fuses = traced.backend.fuses, True
 
     def __exit__(self, *exception: object) -> None:
         traced.backend.fuses = self._fused
-        for undo in self._undo:
-            undo()
+        self._undo()
 
 
 class _SettingsOfThisBackend:

@@ -81,6 +81,9 @@ class WholeImporter(Context):
         arguments, keywords = fx.node.map_aggregate((self.node.args, self.node.kwargs), convert)
         if target is operator.getitem:
             return arguments[0][arguments[1]]
+        # PyTorch detaches what a factory such as `zeros` makes.
+        if target is torch.ops.aten.detach.default and self.constant(arguments[0]) is not None:
+            return arguments[0]
         if target not in RULES or RULES[target].takes_nodes:
             raise NotCompilable(f"there is no rule for {target}")
         return RULES[target].function(self, *arguments, **keywords)

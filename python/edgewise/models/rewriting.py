@@ -124,10 +124,17 @@ class _Rewriter:
                 self._checks.remove(check)
         key = region.src.end, region.dst.end
         if key not in self._structures:
-            arguments = self._in_order(given)
-            recipe = self._extract(arguments, inside, self._ends(region))
-            source = StructureSource(recipe.forward, recipe.code)
-            self._structures[key] = self._add_call(source, *map(self._values.get, arguments))
+            ends, arguments = self._ends(region), self._in_order(given)
+            name = self._extract(arguments, inside, ends).code
+            # Ids that PyTorch has had to make anyway are not made again.
+            checks = [node for node in inside if self._statements[node].kind == "check"]
+            inside, made = ancestry([*ends, *checks], self._values.__contains__)
+            shortcuts = self._in_order(made - given)
+            recipe = self._extract(arguments + shortcuts, inside, ends)
+            self._structures[key] = self._add_call(
+                StructureSource(recipe.forward, name, len(arguments)),
+                *map(self._values.get, arguments + shortcuts),
+            )
         return self._structures[key]
 
     def _extract(
