@@ -93,7 +93,7 @@ def _by_type(p: Problem) -> tuple[Any, ...]:
     return {"node": p.x}, {_RELATION: p.edge_index}
 
 
-def _pna(w: int) -> nn.Module:
+def _pna(w: int) -> Any:
     scalers, degrees = ["identity", "amplification", "attenuation"], torch.arange(9)
     return pyg.PNAConv(w, w, ["mean", "min", "max", "std"], scalers, degrees)
 
@@ -194,6 +194,8 @@ def small_graphs(count: int, width: int, seed: int) -> Problem:
     first, nodes = (sizes.cumsum(0) - sizes)[batch], torch.arange(len(batch))
     later = nodes[nodes > first]
     ends = torch.cat([later, later[::10]])
-    others = first[ends] + (torch.rand(len(ends), generator=generator) * (ends - first[ends])).long()
+    others = (
+        first[ends] + (torch.rand(len(ends), generator=generator) * (ends - first[ends])).long()
+    )
     bonds = torch.stack([ends, others])
     return Problem(torch.cat([bonds, bonds.flip(0)], 1), batch, width)

@@ -15,7 +15,7 @@ from edgewise import ir
 Inputs = tuple[Any, ...]
 
 # Times the error of eager PyG in f32, and the least that is allowed, both relative to the norm.
-# Rounding takes a few values across a ReLU's kink, which moves either side's gradients by up to 1e-4.
+# Rounding takes a few values across a ReLU's kink, which moves either's gradients by up to 1e-4.
 _TOLERANCE, _FLOOR = 4, 2e-4
 
 

@@ -13,7 +13,14 @@ from torch.utils._pytree import tree_map_only
 
 import edgewise as ew
 from benchmarks.models.layers import LAYERS, Problem, random_problem, small_graphs
-from benchmarks.models.steps import Inputs, as_leaves, disagreement, median_seconds, peak_bytes, step
+from benchmarks.models.steps import (
+    Inputs,
+    as_leaves,
+    disagreement,
+    median_seconds,
+    peak_bytes,
+    step,
+)
 from benchmarks.table import table, times
 
 WIDTH = 64

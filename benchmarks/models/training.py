@@ -40,7 +40,9 @@ class Comparison:
     peak_bytes: dict[str, int]
 
     def cells(self) -> list[str]:
-        peer = min((name for name in self.seconds if name != EDGEWISE), key=self.seconds.__getitem__)
+        peer = min(
+            (name for name in self.seconds if name != EDGEWISE), key=self.seconds.__getitem__
+        )
         speedup = self.seconds[peer] / self.seconds[EDGEWISE]
         saving = self.peak_bytes[peer] / self.peak_bytes[EDGEWISE]
         least_speedup, least_saving = TARGETS[self.name]
@@ -61,7 +63,9 @@ HEADER = (
 )
 
 
-def compare(name: str, graph: str, problem: Problem, samples: int, with_inductor: bool) -> Comparison:
+def compare(
+    name: str, graph: str, problem: Problem, samples: int, with_inductor: bool
+) -> Comparison:
     torch.compiler.reset()
     torch.manual_seed(0)
     model, inputs = TwoLayers(name, problem.width), (problem.x.detach(), problem.edge_index)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise import ir
+from edgewise import _native, ir
 from edgewise.structure import LARGE_EDGE_COUNT, Structure, native_dtype_for, owner_of
 
 # Gives the sources, the destinations, and how many nodes there are of each.
@@ -92,9 +92,13 @@ class StructureSource:
 
 def _build(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Structure | None:
     dtype = native_dtype_for(src.numel(), num_src, num_dst)
-    ends = [_narrowed(ids if ids.dim() == 1 else ids.reshape(-1), dtype) for ids in (src, dst)]
+    if src.dim() != 1 or dst.dim() != 1:
+        src, dst = src.reshape(-1), dst.reshape(-1)
     try:
-        native = ir.Graph(ends[0], ends[1], num_src, num_dst)
+        if src.is_cpu and dtype == torch.int32 and src.dtype == dst.dtype == torch.int64:
+            native = _native.narrow_graph(src, dst, num_src, num_dst)  # One call for five.
+        else:
+            native = ir.Graph(_narrowed(src, dtype), _narrowed(dst, dtype), num_src, num_dst)
     except ValueError:
         return None
     return Structure.of_native(native, src.device, dtype, torch.int64)

@@ -33,8 +33,8 @@ def native_dtype_for(num_edges: int, num_src: int, num_dst: int) -> torch.dtype:
 
 def owner_of(src: Tensor) -> "Structure | None":
     """The structure that gave this tensor to traced code, if it still lives."""
-    owner = _owners.get(src)
-    return owner and owner()  # type: ignore[no-any-return]
+    owner = _owners.get(src) if src.dim() == 1 else None
+    return owner and owner()
 
 
 def _untraced(read: Callable[[Any], Value]) -> Any:
@@ -76,8 +76,17 @@ class Structure:
     ) -> "Structure":
         """Nothing is copied or sorted."""
         made = object.__new__(Structure)
-        made.num_src, made.num_dst, made.num_edges = native.num_src, native.num_dst, native.num_edges
-        made.native, made.native_dtype, made.idtype, made.device = native, native_dtype, idtype, device
+        made.num_src, made.num_dst, made.num_edges = (
+            native.num_src,
+            native.num_dst,
+            native.num_edges,
+        )
+        made.native, made.native_dtype, made.idtype, made.device = (
+            native,
+            native_dtype,
+            idtype,
+            device,
+        )
         made._ends, made._derived, made._has_csc, made.tags = None, {}, False, {}
         return made
 

@@ -87,6 +87,32 @@ PythonGraph makeGraph(nb::handle sources, nb::handle destinations, int64_t numSo
   return {std::move(*graph), placement.framework};
 }
 
+PythonGraph makeNarrowGraph(nb::handle sources, nb::handle destinations, int64_t numSources,
+                            int64_t numDestinations) {
+  std::array<std::vector<int32_t>, 2> ends;
+  std::array<int64_t, 2> lengths{};
+  std::array<DLTensor, 2> narrow{};
+  for (int end : {0, 1}) {
+    Input input;
+    bool isOnGpu = input.requireArray(end ? destinations : sources, "ids").isGpu();
+    const DLTensor &wide = input.tensor();
+    if (isOnGpu || wide.ndim != 1 || wide.dtype.code != kDLInt || wide.dtype.bits != 64)
+      throw Error(EW_WRONG_TYPE, "expected vectors of int64 on the CPU");
+    const auto *ids =
+        reinterpret_cast<const int64_t *>(static_cast<const char *>(wide.data) + wide.byte_offset);
+    int64_t stride = wide.strides ? wide.strides[0] : 1;
+    ends[end].resize(lengths[end] = wide.shape[0]);
+    for (int64_t edge = 0; edge < lengths[end]; ++edge)
+      ends[end][edge] = int32_t(std::clamp<int64_t>(ids[edge * stride], -1, INT32_MAX));
+    narrow[end] = {ends[end].data(), cpuDevice, 1, {kDLInt, 32, 1}, &lengths[end], nullptr, 0};
+  }
+  std::optional<Graph> graph;
+  runInContext({cpuDevice, Framework::PyTorch}, [&](Context &context) {
+    graph = context.makeGraph(narrow[0], narrow[1], numSources, numDestinations);
+  });
+  return {std::move(*graph), Framework::PyTorch};
+}
+
 PythonGraph copyGraph(const PythonGraph &graph, const Placement &target) {
   Placement source = graph.placement();
   // A context has one stream, which belongs to one GPU.

@@ -22,6 +22,9 @@ struct PythonGraph {
 
 PythonGraph makeGraph(nb::handle sources, nb::handle destinations, int64_t numSources,
                       std::optional<int64_t> numDestinations);
+/// A graph of int32 ids from int64 ones on the CPU. An id that is out of range stays so.
+PythonGraph makeNarrowGraph(nb::handle sources, nb::handle destinations, int64_t numSources,
+                            int64_t numDestinations);
 PythonGraph copyGraph(const PythonGraph &graph, const Placement &target);
 
 /// Returns None, the one result, or a tuple of several.

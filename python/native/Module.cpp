@@ -172,6 +172,7 @@ range.)")
             .format(self.graph->numSources(), self.graph->numDestinations(),
                     self.graph->numEdges());
       });
+  scope.def("narrow_graph", makeNarrowGraph);
 }
 
 void defineFunction(nb::module_ &scope) {

@@ -56,9 +56,9 @@ class Analysis:
         for node in next(iter(self.statements)).graph.nodes:
             statement = self.statements[node]
             finder.add(statement)
-            if statement.recording and statement.can_wait:
-                if op := find_graph_op(statement.recording, finder):
-                    found[statement] = op
+            recording = statement.recording if statement.can_wait else None
+            if recording and (op := find_graph_op(recording, finder)):
+                found[statement] = op
         return found
 
     def _rehearse(self, statement: Statement) -> None:

@@ -20,7 +20,7 @@ from edgewise.models.sparse_products import with_sparse_products
 from edgewise.passing import report, traced
 
 # Dynamo fails on some code once its sizes are symbols. With this it logs that, and runs the code.
-_survive_errors = torch._dynamo.config._make_closure_patcher(suppress_errors=True)  # type: ignore[attr-defined]
+_survive_errors = torch._dynamo.config._make_closure_patcher(suppress_errors=True)
 _while_tracing = ExitStack()
 
 
@@ -36,7 +36,7 @@ def edgewise(module: fx.GraphModule, example_inputs: list[Any], **unused: Any) -
 
 def _compile(module: fx.GraphModule, fake_mode: Any) -> Callable[..., Any]:
     for node in module.graph.find_nodes(op="call_function", target=tag_activation_checkpoint):
-        part = module.get_submodule(node.args[0].target)
+        part: Any = module.get_submodule(node.args[0].target)
         node.target, node.args, node.kwargs = _checkpointed(part, fake_mode), node.args[1:], {}
     rewritten, outline = rewrite(module, Analysis(module.graph, fake_mode))
     cause = getattr(module, "compile_subgraph_reason", None)

@@ -89,7 +89,7 @@ class _Reader(NamedTuple):
     def index_select(self, table: fx.Node, dim: int, index: fx.Node) -> GraphOp | None:
         return self._gather(table, _axis(table, dim), self._vector(index))
 
-    def index(self, table: fx.Node, indices: list[Any]) -> GraphOp | None:
+    def indexing(self, table: fx.Node, indices: list[Any]) -> GraphOp | None:
         axis, index = _only_index(indices)
         return self._gather(table, axis, self._vector(index))
 
@@ -137,7 +137,9 @@ class _Reader(NamedTuple):
         self, src: fx.Node, dst: fx.Node, num_src: Any, num_dst: Any, *rest: Any
     ) -> GraphOp | None:
         message, reducer, (values, *_) = rest
-        return self._by_end("reduce", dst, num_dst, values, reducer) if message == "copy_e" else None
+        return (
+            self._by_end("reduce", dst, num_dst, values, reducer) if message == "copy_e" else None
+        )
 
     def softmax(
         self, src: fx.Node, dst: fx.Node, num_src: Any, num_dst: Any, logits: fx.Node
@@ -151,7 +153,9 @@ class _Reader(NamedTuple):
         if ids is None or not tie(dst.meta["val"].shape[0], values.meta["val"].shape[0]):
             return None
         sizes = shape_of(dst)[0], expression_of(num_dst)
-        return GraphOp(kind, self.op, ids, values, 0, *sizes, reducer) if len({*sizes}) > 1 else None
+        return (
+            GraphOp(kind, self.op, ids, values, 0, *sizes, reducer) if len({*sizes}) > 1 else None
+        )
 
 
 def _tie_shapes(first: fx.Node, second: fx.Node, but: int | None = None) -> None:
@@ -181,7 +185,7 @@ def _differ_only_at(axis: int, nodes: list[Any], edges: list[Any]) -> bool:
 # index_add arrives as index_put.
 _READERS: dict[Any, Callable[..., GraphOp | None]] = {
     aten.index_select.default: _Reader.index_select,
-    aten.index.Tensor: _Reader.index,
+    aten.index.Tensor: _Reader.indexing,
     aten.gather.default: _Reader.gather,
     aten.scatter_add.default: _Reader.scatter_reduce,
     aten.scatter_reduce.two: _Reader.scatter_reduce,

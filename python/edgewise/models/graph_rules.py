@@ -80,7 +80,9 @@ class GraphRules:
         if op.includes_start and not starts_at_zero:
             result = b.map(combiner(kind, b.dtype), start, result)
         if op.reducer == "mean":
-            count = b.map("arith.addi" if op.includes_start else "arith.maxsi", degrees, self._one())
+            count = b.map(
+                "arith.addi" if op.includes_start else "arith.maxsi", degrees, self._one()
+            )
             result = b.map("arith.divf", result, b.operand(count))
         if kind in ("max", "min") and facts.needs_gradient and self._may_tie(facts, start):
             result = self._share_with_start(graph, op, values, received, start, result)

@@ -78,7 +78,8 @@ class WholeImporter(Context):
             return self._fix(argument) if is_size and self._can_fix(argument) else argument
 
         target = self.node.target
-        arguments, keywords = fx.node.map_aggregate((self.node.args, self.node.kwargs), convert)
+        given: Any = self.node.args, self.node.kwargs
+        arguments, keywords = fx.node.map_aggregate(given, convert)
         if target is operator.getitem:
             return arguments[0][arguments[1]]
         # PyTorch detaches what a factory such as `zeros` makes.

@@ -88,7 +88,8 @@ def record(node: fx.Node, fake_mode: Any) -> Recording:
         function: Any = node.target
         if node.op == "call_method":
             function = getattr(Tensor, function)
-        with _Recorder(values) as recorder:
+        recorder = _Recorder(values)
+        with recorder:
             result = function(*arguments, **keywords)
     return recorder.finish(result)
 
@@ -156,7 +157,9 @@ class _Recorder(TorchDispatchMode):
                 self._define(item, self._recording.graph.call_function(getitem, (node, index)))
 
     def _write(self, op: OpOverload, arguments: Any, keywords: dict[str, Any]) -> Any:
-        given = dict(zip((a.name for a in op._schema.arguments), arguments, strict=False)) | keywords
+        given = (
+            dict(zip((a.name for a in op._schema.arguments), arguments, strict=False)) | keywords
+        )
         targets = [
             tensor
             for argument in op._schema.arguments

@@ -48,7 +48,9 @@ class Planner:
     def _operands(self, statement: Statement) -> list[Statement]:
         """Those that could be in its program."""
         found = [(self._statements[node], rows) for node, rows in statement.reads.items()]
-        return [operand for operand, rows in found if self._is_open(operand) and operand.rows == rows]
+        return [
+            operand for operand, rows in found if self._is_open(operand) and operand.rows == rows
+        ]
 
     def _cone(
         self, roots: Iterable[Statement], passes: Callable[[Statement], bool]
@@ -181,7 +183,9 @@ class Planner:
         if _is_on(dst, statement) or not _is_product(statement):
             return True
         # Only a product that widens the rows might move past a sum.
-        widths = [hint(example_of(node).shape[-1]) for node, rows in statement.reads.items() if rows]
+        widths = [
+            hint(example_of(node).shape[-1]) for node, rows in statement.reads.items() if rows
+        ]
         return max(widths, default=0) < hint(statement.example.shape[-1])
 
     def _choose_outputs(

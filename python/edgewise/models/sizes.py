@@ -16,7 +16,7 @@ def expression_of(size: Any) -> sympy.Expr:
 
 def hint(size: int | torch.SymInt) -> int:
     """Its value in the call being traced, without a guard. 0 if that depends on the data."""
-    return size if isinstance(size, int) else size.node.hint or 0
+    return size if isinstance(size, int) else int(size.node.hint or 0)
 
 
 def tie(first: Any, second: Any) -> bool:

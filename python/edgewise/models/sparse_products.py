@@ -13,7 +13,7 @@ from edgewise.kept_structures import StructureSource
 
 _PRODUCTS = {
     torch.mm,
-    torch.spmm,  # type: ignore[attr-defined]
+    torch.spmm,
     torch.matmul,
     torch._C._sparse._sparse_mm,  # type: ignore[attr-defined]
     Tensor.mm,

@@ -28,7 +28,7 @@ _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 class Rows(NamedTuple):
     """The axis of a tensor that has a row for each node or edge, and its length."""
 
-    count: sympy.Expr  # type: ignore[assignment]
+    count: sympy.Expr
     axis: int
 
 

@@ -98,7 +98,9 @@ def test_picking_rows_is_left_to_pytorch():
 
 
 @pytest.mark.parametrize("dynamic", [None, False])
-@pytest.mark.parametrize(("nodes", "count"), [(WIDTH, EDGES), (NODES, WIDTH), (NODES, NODES), (2, 1)])
+@pytest.mark.parametrize(
+    ("nodes", "count"), [(WIDTH, EDGES), (NODES, WIDTH), (NODES, NODES), (2, 1)]
+)
 def test_sizes_that_happen_to_be_equal(nodes, count, dynamic):
     def layer(x, weight, bias, edge_index):
         messages = (x[edge_index[0]] @ weight + bias * 2).sin()

@@ -16,7 +16,9 @@ def test_it_writes_a_table(part, tmp_path):
     options = f"{part} --layers SAGEConv --graphs 100-node --samples 1 --no-compile --output"
     command = [sys.executable, "-m", "benchmarks.models", *options.split(), tmp_path]
     subprocess.run(command, check=True, cwd=ROOT, capture_output=True)
-    expected = "1 of 1 layers agree, and 1 are fused" if part == "survey" else "| SAGEConv | 100-node"
+    expected = (
+        "1 of 1 layers agree, and 1 are fused" if part == "survey" else "| SAGEConv | 100-node"
+    )
     assert expected in (tmp_path / f"{part}.md").read_text()
 
 

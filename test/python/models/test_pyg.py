@@ -120,7 +120,13 @@ def test_normalisations_and_activations_join_the_kernel():
     report = check(model.eval(), features(), edges())
     assert_fused(report)
     assert not report.in_pytorch
-    assert sum("into a kernel" in line and "static" not in line for line in report.steps[0].remarks["forward"]) == 1
+    assert (
+        sum(
+            "into a kernel" in line and "static" not in line
+            for line in report.steps[0].remarks["forward"]
+        )
+        == 1
+    )
 
 
 def test_a_product_goes_where_the_rows_are_narrow():
@@ -200,7 +206,9 @@ def test_explain_lists_and_draws(tmp_path):
 
 
 def test_the_example_in_the_manual(capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL
+    )
     exec(example, {})
     assert "memory saved" in capsys.readouterr().out
 
