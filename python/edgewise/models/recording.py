@@ -130,7 +130,8 @@ class _Recorder(TorchDispatchMode):
     ) -> Any:
         keywords = keywords or {}
         self._recording.called.add(op)
-        if op._schema.is_mutable:
+        # Batch normalisation may write its statistics, and its decomposition tells whether it does.
+        if op._schema.is_mutable and op is not aten._native_batch_norm_legit.default:
             return self._write(op, arguments, keywords)
         if op in _DECOMPOSITIONS or (op not in RULES and op.namespace == "aten"):
             with self:

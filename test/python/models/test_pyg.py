@@ -119,7 +119,7 @@ def test_normalisations_and_activations_join_the_kernel():
     model(features(), edges())
     report = check(model.eval(), features(), edges())
     assert_fused(report)
-    assert not report.in_pytorch
+    assert [each.op for each in report.in_pytorch] == ["add"]  # 1 + eps
     assert (
         sum(
             "into a kernel" in line and "static" not in line
