@@ -148,18 +148,19 @@ class SparseGradOptimizer(abc.ABC):
 
 
 def _gradients_of(embedding: NodeEmbedding) -> list[Rows]:
-    row_shape = (embedding.embedding_dim,)
+    """On the embedding's device, where the ids are."""
+    width = embedding.embedding_dim
+    gradients = [(ids, rows.grad) for ids, rows in embedding.trace if rows.grad is not None]
     return [
-        Rows(embedding.shape, ids, rows.grad.detach().to_dense().reshape(ids.shape + row_shape))
-        for ids, rows in embedding.trace
-        if rows.grad is not None
+        Rows(embedding.shape, ids, rows.detach().to_dense().reshape(len(ids), width).to(ids.device))
+        for ids, rows in gradients
     ]
 
 
 def _joined(embedding: NodeEmbedding, gradients: list[Rows]) -> Rows:
     weight = embedding.weight
     ids = torch.cat([weight.new_empty(0, dtype=torch.int64), *[g.ids for g in gradients]])
-    rows = torch.cat([weight[:0], *[g.values.to(weight.device) for g in gradients]])
+    rows = torch.cat([weight[:0], *[g.values for g in gradients]])
     return Rows(embedding.shape, ids, rows)
 
 

@@ -38,6 +38,8 @@ FailureOr<SmallVector<int64_t>> choosePositions(func::FuncOp function, ArrayRef<
 void markAsBackward(func::FuncOp function) {
   auto name = StringAttr::get(function.getContext(), kBackwardLocation);
   function.getBody().walk([&](Operation *op) { op->setLoc(NameLoc::get(name, op->getLoc())); });
+  for (BlockArgument argument : function.getArguments())
+    argument.setLoc(NameLoc::get(name, argument.getLoc()));
 }
 
 struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {

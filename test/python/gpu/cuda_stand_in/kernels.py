@@ -29,6 +29,13 @@ class DeviceAssertion(BaseException):
     """An index was out of range. No program recovers from that on a GPU."""
 
 
+@functools.cache
+def _host_view():
+    view = ctypes.CDLL(None).ew_emulator_host_view
+    view.argtypes, view.restype = [ctypes.c_uint64, ctypes.c_int64], ctypes.c_void_p
+    return view
+
+
 def _on_host(tensor):
     """A CPU tensor that shares the elements, unless they are sparse."""
     if not tensor.is_cuda:
@@ -36,8 +43,10 @@ def _on_host(tensor):
     if tensor.layout != torch.strided:
         return tensor.cpu()
     storage = tensor.untyped_storage()
+    # What Edgewise's runtime has allocated, such as a store's values, has an address of its own.
+    address = _host_view()(storage.data_ptr(), storage.nbytes()) or storage.data_ptr()
     shared = torch._C._construct_storage_from_data_pointer(
-        storage.data_ptr(), torch.device("cpu"), storage.nbytes()
+        address, torch.device("cpu"), storage.nbytes()
     )
     blank = torch.empty(0, dtype=tensor.dtype, device="cpu")
     return blank.set_(shared, tensor.storage_offset(), tensor.shape, tensor.stride())
