@@ -120,7 +120,7 @@ def read_statements(graph: fx.Graph, fake_mode: Any) -> dict[fx.Node, Statement]
         operands = statement.recording.operands.values() if statement.recording else ()
         if reader.shared & _storages(node, *node.all_input_nodes, *operands):
             statement.can_wait = False
-            statement.obstacle = "its memory is changed in place, and has another name"
+            statement.obstacle = "it touches an input or a view that is changed in place"
     return reader.statements
 
 
