@@ -50,7 +50,8 @@ class AcrossRelations(Queries):
                     f"(message, reduce, apply), got {functions!r}"
                 )
         if not callable(cross_reducer):
-            calls.sort(key=lambda call: call[0])
+            # Not by sorting, which Dynamo cannot trace when the ids are symbols.
+            calls = [call for part in self._schema.edge_parts for call in calls if call[0] == part]
 
         def merge(name: str, arrivals: list[Arrival]) -> Tensor:
             if not callable(cross_reducer):

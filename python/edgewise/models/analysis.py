@@ -118,14 +118,15 @@ def _rehearse(
     if count is None:
         return
     keys = {each: "edge" if each in edge_counts else "dst" for each in counts}
-    importer = WholeImporter(keys, counts, hint)
+    importer = WholeImporter(keys, counts, lambda symbol: symbol.node.hint)
     importer.enter(statement, count)
     needed = needed_nodes(statement)
     reads = [operand for own, operand in recording.operands.items() if own in needed]
     traced = recording.result.meta["val"]
-    shapes = [[*map(expression_of, x.shape), x.dtype] for x in (traced, example)]
+    if [*map(expression_of, traced.shape)] != [*map(expression_of, example.shape)]:
+        raise NotCompilable("the size of its result depends on the data")
     tensors = [example, *map(example_of, reads)]
-    if shapes[0] != shapes[1] or any(tensor.device != example.device for tensor in tensors):
+    if traced.dtype != example.dtype or any(tensor.device != example.device for tensor in tensors):
         raise NotCompilable("its tensors are on different devices, or it depends on a mode")
     if example.device.type not in ("cpu", "cuda"):
         raise NotCompilable(f"it is on {example.device}")

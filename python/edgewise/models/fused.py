@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,10 +14,34 @@ from edgewise import ir
 from edgewise.capture.builder import NotCompilable
 from edgewise.errors import FallbackWarning
 from edgewise.models.importer import GRAPH_TYPE
+from edgewise.models.sizes import expression_of
 from edgewise.passing import report
 from edgewise.passing.plan import draw_seed, program_for
 from edgewise.program import Argument, Program
 from edgewise.structure import Structure
+
+
+class Layout(NamedTuple):
+    """How PyTorch would have laid out a result. Later code may take views that need just that."""
+
+    rows_axis: int
+    # The axes from the slowest in memory to the fastest. None if that is their own order.
+    order: list[int] | None
+
+    @staticmethod
+    def of(example: Tensor, rows_axis: int) -> "Layout":
+        strides = [expression_of(stride) for stride in example.stride()]
+        steps = [int(each.subs(dict.fromkeys(each.free_symbols, 2))) for each in strides]
+        order = sorted(range(len(steps)), key=lambda axis: -steps[axis])
+        long = [axis for axis in order if expression_of(example.shape[axis]) != 1]
+        return Layout(rows_axis, None if long == sorted(long) else order)
+
+    def restore(self, result: Tensor) -> Tensor:
+        """A program's result has its rows first, and is contiguous."""
+        if self.order is None:
+            return result.movedim(0, self.rows_axis).contiguous() if self.rows_axis else result
+        in_memory = result.movedim(0, self.rows_axis).permute(self.order).contiguous()
+        return in_memory.movedim(list(range(len(self.order))), self.order)
 
 
 @dataclass(eq=False)
@@ -30,9 +54,9 @@ class Fused:
 
     text: str
     takes_seed: bool
-    # Where PyTorch has the rows of each input and output.
+    # Where PyTorch has the rows of each input.
     input_axes: Sequence[int]
-    output_axes: Sequence[int]
+    layouts: Sequence[Layout]
     original: Callable[..., tuple[Tensor, ...]]
     title: str
     saved_bytes_per_edge: int
@@ -48,7 +72,10 @@ class Fused:
         if self.refusal:
             return self._fall_back(str(self.refusal), given)
         program = _program(self.text, structure.native_dtype)
-        arguments: list[Argument] = [structure.native, *_moved(inputs, self.input_axes, True)]
+        if any(self.input_axes):
+            pairs = zip(inputs, self.input_axes, strict=True)
+            inputs = [x.movedim(axis, 0) if axis else x for x, axis in pairs]
+        arguments: list[Argument] = [structure.native, *inputs]
         if self.takes_seed:
             arguments.append(draw_seed(structure.device))
         try:
@@ -60,21 +87,11 @@ class Fused:
             return self._fall_back(str(self.refusal), given)
         saved = self.saved_bytes_per_edge * structure.num_edges
         report.note_program(self.title, program, arguments, saved)
-        return _moved(results, self.output_axes, False)
+        return list(map(Layout.restore, self.layouts, results))
 
     def _fall_back(self, reason: str, given: Sequence[Any]) -> Sequence[Tensor]:
         report.note(report.Step(f"in PyTorch: {self.title}", fallback=reason), is_drawn=False)
         return self.original(*given)
-
-
-def _moved(tensors: Sequence[Tensor], axes: Sequence[int], to_front: bool) -> Sequence[Tensor]:
-    if not any(axes):
-        return tensors
-    # Later code may take any view that was valid when it was traced, as all are of dense memory.
-    return [
-        x.movedim(axis, 0) if to_front else x.movedim(0, axis).contiguous() if x.dim() else x
-        for x, axis in zip(tensors, axes, strict=True)
-    ]
 
 
 @functools.lru_cache(maxsize=1024)

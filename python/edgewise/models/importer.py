@@ -33,7 +33,7 @@ class WholeImporter(Context):
         self,
         keys: Mapping[sympy.Expr, str],
         all_counts: Collection[sympy.Expr],
-        fix: Callable[[torch.SymInt], int],
+        fix: Callable[[Any], Any],
     ) -> None:
         super().__init__(Builder(), fx.Graph().placeholder("none"))
         self.streams = 0
@@ -74,7 +74,7 @@ class WholeImporter(Context):
         def convert(argument: Any) -> Any:
             if isinstance(argument, fx.Node):
                 return values[argument]
-            is_size = isinstance(argument, torch.SymInt)
+            is_size = isinstance(argument, torch.SymInt | torch.SymFloat)
             return self._fix(argument) if is_size and self._can_fix(argument) else argument
 
         target = self.node.target
@@ -89,8 +89,8 @@ class WholeImporter(Context):
             raise NotCompilable(f"there is no rule for {target}")
         return RULES[target].function(self, *arguments, **keywords)
 
-    def _can_fix(self, size: torch.SymInt) -> bool:
-        return size.node.hint is not None and not expression_of(size).free_symbols & self._symbols
+    def _can_fix(self, size: Any) -> bool:
+        return size.node.hint is not None and not size.node.expr.free_symbols & self._symbols
 
     def rows_of(self, example: Tensor) -> Rows | None:
         """None for a tensor that is the same for every row."""

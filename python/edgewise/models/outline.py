@@ -9,7 +9,7 @@ from edgewise.drawing import Box
 from edgewise.models.analysis import Analysis
 from edgewise.models.regions import Region
 from edgewise.models.sizes import expression_of
-from edgewise.models.statements import Statement, tensors_of
+from edgewise.models.statements import Statement, name_of, tensors_of
 from edgewise.passing.report import Remainder
 
 
@@ -30,14 +30,14 @@ class Outline:
         self._sources[node] = self._read(node.all_input_nodes)
         if statement.kind == "input" or statement.is_view or not tensors_of(node):
             return
-        remainder = Remainder(_name(node), _place(node), self._reason(statement))
+        remainder = Remainder(name_of(node), _place(node), self._reason(statement))
         detail = f"{remainder.place}: {remainder.reason}"
         self.in_pytorch.append(remainder)
         self._add(Box(remainder.op, detail, tuple(sorted(self._sources[node])), False), [node])
 
     def add_region(self, region: Region) -> str:
         """Returns its title."""
-        names = dict.fromkeys(_name(s.node) for s in region.members if not s.is_view)
+        names = dict.fromkeys(name_of(s.node) for s in region.members if not s.is_view)
         title = f"fused({', '.join(names)})"
         inputs = tuple(sorted(self._read(node for node, _ in region.inputs)))
         box = Box(title, _place(region.outputs[-1].node), inputs, True)
@@ -60,10 +60,6 @@ class Outline:
         if statement.rows is None:
             return "it does not treat each edge alone"
         return "its values for each edge are needed in memory, so a kernel would save nothing"
-
-
-def _name(node: fx.Node) -> str:
-    return getattr(node.target, "__name__", str(node.target)).removesuffix(".default")
 
 
 def _place(node: fx.Node) -> str:

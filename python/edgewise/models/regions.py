@@ -87,9 +87,21 @@ class Planner:
     def _is_on_edges(self, statement: Statement) -> bool:
         return statement.rows is not None and statement.rows.count in self._analysis.edge_counts
 
-    def can_draw_later(self, statement: Statement) -> bool:
-        """A draw on nodes keeps its place, and so has the numbers that it has in PyTorch."""
-        return self._is_on_edges(statement) and bool(self._nearest_ops([statement]))
+    def is_message(self, statement: Statement) -> bool:
+        """Whether it has a row for each edge, and comes from a gather that has yet to run."""
+        ops = self._nearest_ops([statement])
+        return any(op.kind != "reduce" and _is_on(op, statement) for op in ops)
+
+    def is_watched(self, statement: Statement) -> bool:
+        """Whether a hook may look at its gradient, which must then hold all its readers' shares.
+
+        A result for each edge does not count, or no layer that leaves one in a field would fuse.
+        """
+        readers = [self._statements[node] for node in self._analysis.readers[statement.node]]
+        if statement.rows is None or not statement.example.requires_grad or len(readers) < 2:
+            return False
+        outside = [reader.node.op for reader in readers if reader.kind == "barrier"]
+        return any(op != "output" or not self.is_message(statement) for op in outside)
 
     def plan(self, target: Statement, others: Collection[Statement]) -> Region | None:
         """A program that gives ``target``, and any of ``others`` that share its graph."""
@@ -102,7 +114,8 @@ class Planner:
         def fits(statement: Statement) -> bool:
             if op := statement.graph_op:
                 return op.num_edges == dst.num_edges and op.end in (src.end, dst.end)
-            return statement.rows is not None and statement.rows.count in counts
+            allowed = {dst.num_edges} if statement.is_random else counts
+            return statement.rows is not None and statement.rows.count in allowed
 
         cone = [s for s in self._cone([target, *others], fits) if fits(s)]
         core: set[Statement] = set()

@@ -12,7 +12,7 @@ from torch import fx
 from edgewise.kept_structures import StructureSource
 from edgewise.models.analysis import Analysis
 from edgewise.models.copying import ancestry, copy_statement, extract
-from edgewise.models.fused import Fused
+from edgewise.models.fused import Fused, Layout
 from edgewise.models.outline import Outline
 from edgewise.models.regions import Planner, Region
 from edgewise.models.statements import Statement
@@ -52,7 +52,10 @@ class _Rewriter:
                 self._store(s.node for s in statements[:place] if self._is_read_from(s, place))
                 self._structures.clear()
             self._store(self._planner.must_store_first(statement))
-            keeps_place = statement.is_random and not self._planner.can_draw_later(statement)
+            if self._planner.is_watched(statement):
+                self._store([node])
+            # A draw on nodes keeps its place, and so has the numbers that it has in PyTorch.
+            keeps_place = statement.is_random and not self._planner.is_message(statement)
             if node not in self._values and (keeps_place or not statement.can_wait):
                 self._store(node.all_input_nodes)
                 self._copy(statement)
@@ -152,7 +155,7 @@ class _Rewriter:
         fused = Fused(
             *write_function(region, self._analysis),
             [rows.axis if rows else 0 for _, rows in region.inputs],
-            [statement.rows.axis for statement in region.outputs if statement.rows],
+            [Layout.of(s.example, s.rows.axis) for s in region.outputs if s.rows],
             self._extract(arguments, inside, outputs).forward,
             self.outline.add_region(region),
             sum(self._analysis.width(s) * s.example.dtype.itemsize for s in region.unstored),

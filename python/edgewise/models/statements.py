@@ -1,6 +1,7 @@
 """Tells what each call in Dynamo's graph does, and whether it may run later than it stands."""
 
 import operator
+import re
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -69,6 +70,11 @@ class Statement:
         tensors = tensors_of(self.node, *self.node.all_input_nodes)
         is_exact = not any(x.is_floating_point() or x.is_complex() for x in tensors)
         return self.can_wait and is_exact and not self.is_random
+
+
+def name_of(node: fx.Node) -> str:
+    """That of the function or method that it calls."""
+    return getattr(node.target, "__name__", str(node.target)).removesuffix(".default")
 
 
 def tensors_of(*nodes: fx.Node) -> list[Tensor]:
@@ -166,6 +172,10 @@ class _Reader:
         except Exception as error:  # PyTorch's fake ops fail in many ways.
             reason = str(error).partition("\n")[0]
             statement.kind, statement.obstacle = "barrier", f"it cannot be traced ({reason})"
+            return
+        if re.search("[a-z]_$", name_of(node)) and not recording.written:
+            # Such as detach_, which changes a tensor and not its elements.
+            statement.kind, statement.obstacle = "barrier", "it changes how a tensor is tracked"
             return
         namespaces = {getattr(op.target, "namespace", "aten") for op in recording.ops()}
         statement.can_wait = recording.is_complete and namespaces <= {"aten", "prims", "edgewise"}

@@ -4,6 +4,7 @@ import functools
 
 import torch
 from torch import fx
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from edgewise.capture.arrays import ALL, Array, Axes
 from edgewise.capture.builder import DYNAMIC, Type, Value, type_list, typed_list
@@ -35,7 +36,7 @@ class _Writer:
         self._statements = analysis.statements
         src, dst = region.src, region.dst
         keys = {src.num_nodes: "src", dst.num_nodes: "dst", dst.num_edges: "edge"}
-        self._importer = WholeImporter(keys, analysis.counts, int)
+        self._importer = WholeImporter(keys, analysis.counts, guard_scalar)
         self._rules = GraphRules(self._importer)
         self._arguments: dict[tuple[fx.Node, Rows | None], Value] = {}
         self._arrays: dict[tuple[fx.Node, Rows | None], Array] = {}

@@ -105,6 +105,33 @@ def test_the_librarys_layers_on_graphs_and_sampled_blocks(name, backend):
     check(layer, block, features(block.num_src_nodes(), WIDTH), compiled=compiled)
 
 
+def test_three_calls_that_leave_their_fields_are_one_kernel_too():
+    def layer(g, x):
+        g.ndata["x"] = x
+        g.apply_edges(fn.u_dot_v("x", "x", "e"))
+        g.edata["a"] = edge_softmax(g, g.edata["e"])
+        g.update_all(fn.u_mul_e("x", "a", "m"), fn.sum("m", "h"))
+        return g.ndata["h"], g.edata["a"]
+
+    g, x = graph(), features()
+    layer(g, x)
+    (step,) = check(layer, g, x).steps
+    assert sum("into a kernel" in line for line in step.remarks["forward"]) == 1
+
+
+def test_several_relations_are_traced_whole():
+    def layer(g, x):
+        g.ndata["x"] = x
+        calls = {name: (fn.copy_u("x", "m"), fn.mean("m", "h")) for name in "ba"}
+        g.multi_update_all(calls, "stack")
+        return g.ndata.pop("h")
+
+    g = ew.heterograph({("n", name, "n"): tuple(edges(seed=i)) for i, name in enumerate("ab")})
+    assert (
+        len(programs(check(layer, g, features(), compiled=ew.compile(layer, fullgraph=True)))) == 2
+    )
+
+
 def test_a_lookup_by_type_is_not_stored_for_each_edge():
     table = features(3, 16, 16)
 

@@ -191,6 +191,56 @@ def test_gradients_stop_or_turn_where_the_user_says():
     assert programs(check(layer, features(), edges()))
 
 
+def test_detaching_in_place():
+    def layer(x, edge_index):
+        sums = neighbor_sum(x, edge_index) * 2
+        before = sums + 1
+        sums.detach_()
+        return before + sums * x
+
+    check(layer, features(), edges())
+
+
+def test_a_hook_sees_the_gradient_from_every_reader():
+    def inside(x, edge_index):
+        sums = neighbor_sum(x, edge_index)
+        curved = sums.tanh()
+        sums.register_hook(lambda gradient: gradient * 3)
+        return curved + sums
+
+    def both(x, edge_index):
+        sums = neighbor_sum(x, edge_index)
+        return sums, sums.tanh()
+
+    def outside(function):
+        def hooked(*inputs):
+            sums, curved = function(*inputs)
+            sums.register_hook(lambda gradient: gradient * 3)
+            return curved
+
+        return hooked
+
+    assert programs(check(inside, features(), edges()))
+    assert programs(check(outside(both), features(), edges(), compiled=outside(ew.compile(both))))
+
+
+def test_a_result_has_the_strides_that_it_has_in_pytorch():
+    def layer(x, edge_index):
+        by_head = neighbor_sum(x, edge_index).permute(2, 0, 1).relu()
+        return by_head.permute(1, 2, 0).view(len(x), -1)
+
+    assert programs(check(layer, features(NODES, 2, 3), edges()))
+
+
+def test_a_scale_by_a_power_of_the_width():
+    def layer(x, edge_index):
+        return x.index_add(0, edge_index[1], x[edge_index[0]] * x.size(-1) ** -0.5)
+
+    compiled = ew.compile(layer)
+    for width in 3, 5:
+        assert_fused(check(layer, features(NODES, width), edges(), compiled=compiled))
+
+
 def test_second_derivatives():
     compiled = ew.compile(lambda x, edge_index: neighbor_sum(x.sin(), edge_index).square())
     assert torch.autograd.gradgradcheck(compiled, (features(5, 2), edges(5, 9)))
@@ -231,7 +281,8 @@ def test_a_checkpoint_draws_the_same_numbers_again():
 def test_dropout_on_nodes_has_pytorchs_own_numbers():
     def layer(x, edge_index):
         torch.rand(3)
-        return F.dropout(neighbor_sum(F.dropout(x), edge_index)) + torch.rand(WIDTH)
+        h = F.dropout(neighbor_sum(F.dropout(x), edge_index)) + torch.rand(WIDTH)
+        return h.new_zeros(3, WIDTH).index_add(0, torch.arange(len(h)) % 3, h.square())
 
     results = []
     for function in layer, ew.compile(layer):
