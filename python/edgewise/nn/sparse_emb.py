@@ -136,7 +136,7 @@ class NodeEmbedding:
     def __repr__(self) -> str:
         return f"NodeEmbedding({self.num_embeddings}, {self.embedding_dim}, {self.name!r})"
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @torch._compile._disable_dynamo  # torch.compiler.disable would import Dynamo for every user.
     def __call__(self, node_ids: Any, device: Device = CPU) -> Tensor:
         """A copy of each id's row, whose gradient the optimiser will use."""
         with self.workers.lock, dgl_errors(self.name):
