@@ -95,6 +95,8 @@ def _is_pytorchs(node: fx.Node) -> bool:
     """Another function that Dynamo has kept whole may have effects, or a gradient of its own."""
     if node.op == "call_method" or isinstance(node.target, torch._ops.OperatorBase):
         return not isinstance(node.target, torch._ops.HigherOrderOperator)
+    if any(node.target is function for function in vars(torch).values()):
+        return True  # PyG puts wrappers of its own there.
     module = getattr(node.target, "__module__", None) or "torch"
     is_known = module.partition(".")[0] in ("torch", "_operator", "math", "builtins")
     is_machinery = module.startswith(("torch._dynamo", "torch._functorch", "torch._C._functorch"))

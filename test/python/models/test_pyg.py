@@ -135,6 +135,15 @@ def test_a_product_goes_where_the_rows_are_narrow():
     assert "product past" in check(widening, features(NODES, 4), edges())
 
 
+def test_the_functions_that_pyg_has_wrapped_are_still_fused():
+    code = """
+import torch, torch_geometric, edgewise as ew
+sums = lambda x, e: x.index_add(0, e[1], torch.index_select(x, 0, e[0]))
+assert ew.explain(sums, torch.ones(3, 4), torch.tensor([[0, 1, 2, 2], [1, 1, 0, 1]])).steps
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_readout_over_a_batch():
     class Classifier(torch.nn.Module):
         def __init__(self):
