@@ -46,17 +46,19 @@ void runOnThreads(int threads, void (*body)(void *, int), void *state) {
   struct Team {
     void (*body)(void *, int);
     void *state;
+    /// Events, of which only the addresses matter.
+    char start = 0, end = 0;
   } team{body, state};
   auto member = [](void *opaque) {
     Team &joined = *static_cast<Team *>(opaque);
-    happensAfter(&joined.body);
+    happensAfter(&joined.start);
     joined.body(joined.state, omp_get_thread_num());
-    happensBefore(&joined.state);
+    happensBefore(&joined.end);
   };
-  happensBefore(&team.body);
+  happensBefore(&team.start);
   // The team is never trimmed to fit the loop: libgomp ends the threads that a team leaves out.
   GOMP_parallel(member, &team, threads, 0);
-  happensAfter(&team.state);
+  happensAfter(&team.end);
 }
 
 ScopedThreadCount::ScopedThreadCount(int threads) : previous(omp_get_max_threads()) {

@@ -74,7 +74,7 @@ public:
 
   /// The shape, dtype and device, without data.
   DLTensor describe(ew_key key) {
-    DLTensor type{};
+    DLTensor type;
     check(ew_kv_describe(get(), key, &type));
     return type;
   }

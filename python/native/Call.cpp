@@ -91,7 +91,7 @@ PythonGraph makeNarrowGraph(nb::handle sources, nb::handle destinations, int64_t
                             int64_t numDestinations) {
   std::array<std::vector<int32_t>, 2> ends;
   std::array<int64_t, 2> lengths{};
-  std::array<DLTensor, 2> narrow{};
+  std::array<DLTensor, 2> narrow;
   for (int end : {0, 1}) {
     Input input;
     bool isOnGpu = input.requireArray(end ? destinations : sources, "ids").isGpu();

@@ -165,7 +165,7 @@ nb::object pullRows(kv::Store &store, nb::handle name, nb::handle rowIds) {
 
 nb::tuple describe(kv::Store &store, nb::handle name) {
   ew_key key = keyOf(name);
-  DLTensor type{};
+  DLTensor type;
   StoreCall().run([&](Context &) { type = store.describe(key); });
   return nb::make_tuple(std::vector(type.shape, type.shape + type.ndim), dtypeName(type.dtype),
                         Placement{type.device, Framework::PyTorch}.deviceName());

@@ -52,10 +52,10 @@ Sum::Sum(Devices &devices, DLDevice device, std::span<const ew_sparse> values)
     addRowSparse(devices, values);
 }
 
-const DLTensor &Sum::fetch(Devices &devices, const DLTensor &tensor) {
-  if (sameDevice(deviceOf(tensor), device))
+const DLTensor *Sum::fetch(Devices &devices, const DLTensor *tensor) {
+  if (sameDevice(deviceOf(*tensor), device))
     return tensor;
-  return heldTensors.emplace_back(devices.copy(device, tensor))->dl_tensor;
+  return &heldTensors.emplace_back(devices.copy(device, *tensor))->dl_tensor;
 }
 
 void Sum::addDense(Devices &devices, std::span<const ew_sparse> values) {
@@ -72,7 +72,8 @@ void Sum::addDense(Devices &devices, std::span<const ew_sparse> values) {
   if (isGpu(device))
     devices.on(device, [&](Processor &processor) {
       arraysOnGpu = processor.allocateWords(std::ssize(arrays));
-      processor.copyFromHost(arraysOnGpu.data(), arrays.data(), arraysOnGpu.size());
+      processor.copyFromHost(arraysOnGpu.data(), static_cast<const void *>(arrays.data()),
+                             arraysOnGpu.size());
     });
 }
 
@@ -80,8 +81,8 @@ void Sum::addRowSparse(Devices &devices, std::span<const ew_sparse> values) {
   std::vector<ew_sparse> here(values.begin(), values.end());
   int64_t count = 0, rowBytes = width * (dtype.bits / 8);
   for (ew_sparse &value : here) {
-    value.indices = &fetch(devices, *value.indices);
-    value.values = &fetch(devices, *value.values);
+    value.indices = fetch(devices, value.indices);
+    value.values = fetch(devices, value.values);
     count = addSizes(count, value.indices->shape[0]);
   }
   devices.on(device, [&](Processor &processor) {

@@ -55,7 +55,7 @@ private:
   void addDense(Devices &devices, std::span<const ew_sparse> values);
   void addRowSparse(Devices &devices, std::span<const ew_sparse> values);
   /// The tensor, or a copy if it is on another device.
-  const DLTensor &fetch(Devices &devices, const DLTensor &tensor);
+  const DLTensor *fetch(Devices &devices, const DLTensor *tensor);
   void write(Processor &processor, void *to, bool scatters) const;
 
   std::vector<int64_t> shape;
