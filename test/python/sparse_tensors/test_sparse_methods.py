@@ -195,7 +195,8 @@ def test_the_manuals_examples_run():
 
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc", "row_sparse"])
 def test_a_dense_tensor_takes_a_sparse_one_in_place(layout):
-    x = X if layout == "coo" else X.to_sparse_csc() if layout == "csc" else X.tostype(layout)
+    others = {"coo": X, "csc": X.to_sparse_csc()}
+    x = others[layout] if layout in others else sparse.cast_storage(X, layout)
     dense = same = torch.ones(3, 2)
     dense += x
     dense.sub_(x, alpha=3)
