@@ -24,6 +24,7 @@ def test_typed_linear_gives_its_formula(regularizer):
     assert_agree({name: value.cpu() for name, value in seen.items()}, expected)
 
 
+@needs_capture
 def test_a_small_matrix_is_not_stored_for_each_edge():
     graph, weights = random_graph(12, 40), torch.randn(20, 3, 5)
     graph.ndata["x"], graph.edata["type"] = torch.randn(12, 3), torch.randint(20, (40,))
