@@ -27,3 +27,12 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
+
+# Hides the C++ library's templates and all of LLVM, so that a host may have another.
+function(edgewise_export_only_the_api target)
+  if(EDGEWISE_LIBRARY_TYPE STREQUAL SHARED)
+    set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/api.map)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} SOVERSION 0)
+  endif()
+endfunction()

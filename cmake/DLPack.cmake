@@ -10,5 +10,5 @@ if(NOT dlpack_version)
 endif()
 
 add_library(edgewise_headers INTERFACE)
-target_include_directories(edgewise_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(edgewise_headers SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+target_include_directories(edgewise_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(edgewise_headers SYSTEM INTERFACE $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)

@@ -9,14 +9,14 @@ add_library(edgewise_mlir INTERFACE)
 target_include_directories(edgewise_mlir INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(edgewise_mlir SYSTEM INTERFACE
                            ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
-if(SKBUILD)
-  # Debian's targets for the archives depend on the shared LLVM, so the wheel names the files. LLD
-  # takes the members that it needs, in any order.
-  file(GLOB mlir_libraries ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
-else()
-  set(mlir_libraries MLIR LLVM)
-endif()
-target_link_libraries(edgewise_mlir INTERFACE ${mlir_libraries} edgewise_headers)
+target_link_libraries(edgewise_mlir INTERFACE edgewise_headers)
+
+# What users link or run holds its own LLVM, and only the parts that it uses. Debian's targets for
+# the archives depend on the shared LLVM, so this names the files.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+add_library(edgewise_static_mlir STATIC ${CMAKE_CURRENT_LIST_DIR}/NoCompression.cpp)
+target_link_libraries(edgewise_static_mlir PUBLIC edgewise_mlir -Wl,--start-group ${archives} -Wl,--end-group)
+target_link_options(edgewise_static_mlir INTERFACE LINKER:--gc-sections)
 
 # edgewise_tablegen(<target> <source.td> <output under the build folder> <mlir-tblgen flags>...)
 function(edgewise_tablegen target source output)

@@ -5,7 +5,7 @@ edgewise_tablegen(edgewise-docs include/edgewise/Passes.td docs/passes.md -gen-p
 add_subdirectory(DeviceMath)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     Conversion/*.cpp Dense/*.cpp Pipelines/*.cpp Target/*.cpp Transforms/*.cpp)
+     Conversion/*.cpp Dense/*.cpp Deploy/*.cpp Pipelines/*.cpp Target/*.cpp Transforms/*.cpp)
 add_library(edgewise_passes STATIC ${sources})
 add_dependencies(edgewise_passes edgewise_generated edgewise_device_math)
 target_link_libraries(edgewise_passes PUBLIC edgewise_dialect)
@@ -19,4 +19,7 @@ target_precompile_headers(edgewise_passes PRIVATE
   <mlir/Pass/Pass.h>)
 
 add_library(edgewise_compiler ${EDGEWISE_LIBRARY_TYPE} Jit/Cache.cpp Jit/Jit.cpp)
-target_link_libraries(edgewise_compiler PUBLIC edgewise_runtime PRIVATE edgewise_passes edgewise_dialect)
+target_link_libraries(edgewise_compiler
+  PUBLIC edgewise_runtime
+  PRIVATE edgewise_passes edgewise_dialect edgewise_static_mlir)
+edgewise_export_only_the_api(edgewise_compiler)

@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN edgewise
   native/Call.cpp
+  native/Deploy.cpp
   native/DeviceArray.cpp
   native/Frameworks.cpp
   native/Input.cpp

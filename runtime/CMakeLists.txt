@@ -3,9 +3,11 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Context.cpp
   CpuFeatures.cpp
   CpuProcessor.cpp
+  File.cpp
   Graph.cpp
   GraphApi.cpp
   GraphOrigins.cpp
+  Heap.cpp
   Host.cpp
   Ids.cpp
   Launch.cpp
@@ -40,6 +42,9 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   kv/Store.cpp
   kv/StoreApi.cpp
   kv/Sum.cpp
+  model/ModelApi.cpp
+  model/Safetensors.cpp
+  model/Weights.cpp
   sampling/Blocks.cpp
   sampling/Inputs.cpp
   sampling/Neighbors.cpp
@@ -72,6 +77,10 @@ include(cuda/Kernels.cmake)
 edgewise_embed_ptx(Kernels.ptx
   cuda/ArrayKernels.cu cuda/GraphKernels.cu cuda/SortKernels.cu cuda/StepKernels.cu)
 target_include_directories(edgewise_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+find_package(nlohmann_json 3 REQUIRED)
+target_link_libraries(edgewise_runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+edgewise_export_only_the_api(edgewise_runtime)
 
 # PyTorch ships an OpenMP runtime with this soname, so a process gets one pool for both.
 target_link_libraries(edgewise_runtime

@@ -22,10 +22,20 @@ static void requireDisjoint(const DLTensor &result, Label resultLabel, const DLT
     fail(EW_INVALID_ARGUMENT, resultLabel, " overlaps ", otherLabel);
 }
 
-Call::Call(ew_context &context, const ew_function_info &function)
-    : ew_host(hostTable), context(context), function(function) {
+Call::Call(ew_context &context, const ew_function_info &function, bool isModel,
+           const ew_function_labels *labels)
+    : ew_host(hostTable), context(context), function(function), labels(labels) {
   if (context.inCall.exchange(true, std::memory_order_acquire))
     fail(EW_INVALID_ARGUMENT, "the context is already running a call; use one context for each");
+  heapScope.emplace(isModel || context.heap->isTheHosts() ? context.heap.get() : nullptr);
+}
+
+Label Call::argumentLabel(int64_t index) const {
+  return {"argument", index, labels ? labels->arguments[index].name : nullptr};
+}
+
+Label Call::resultLabel(int64_t index) const {
+  return {"result", index, labels ? labels->results[index].name : nullptr};
 }
 
 Call::~Call() {
@@ -55,7 +65,7 @@ void Call::open(std::span<const ew_argument> arguments, std::span<const DLTensor
   for (int64_t index = 0; index < std::ssize(arguments); ++index) {
     auto [tensor, graph] = arguments[index];
     if (function.arguments[index].kind != EW_KIND_UNUSED && (tensor || graph))
-      follow(tensor ? deviceOf(*tensor) : graph->device(), {"argument", index});
+      follow(tensor ? deviceOf(*tensor) : graph->device(), argumentLabel(index));
   }
   for (int64_t index = 0; index < std::ssize(results); ++index)
     follow(deviceOf(results[index]), {"result", index});
@@ -77,7 +87,7 @@ void Call::requireOnDevice(DLDevice actual, const char *kind, Label label) const
 }
 
 void Call::checkResult(const DLTensor &tensor, int64_t index) const {
-  Label label{"result", index};
+  Label label = resultLabel(index);
   checkTensor(tensor, function.results[index], label);
   requireOnDevice(deviceOf(tensor), "tensor", label);
   if (!isDense(tensor))
@@ -123,7 +133,7 @@ ew_buffer Call::bindArgument(const ew_argument &argument, int64_t index) {
   const ew_type_info &type = function.arguments[index];
   if (type.kind == EW_KIND_UNUSED)
     return {};
-  Label label{"argument", index};
+  Label label = argumentLabel(index);
   if (!argument.tensor == !argument.graph)
     fail(EW_INVALID_ARGUMENT, label, ": expected either a tensor or a graph, got ",
          argument.tensor ? "both" : "neither");
@@ -147,8 +157,8 @@ ew_buffer Call::bindArgument(const ew_argument &argument, int64_t index) {
 }
 
 void Call::bindArguments(std::span<const ew_argument> arguments) {
-  for (int64_t index = 0; index < std::ssize(arguments); ++index)
-    context.arguments.push_back(bindArgument(arguments[index], index));
+  for (const ew_argument &argument : arguments)
+    context.arguments.push_back(bindArgument(argument, std::ssize(context.arguments)));
 }
 
 void Call::bindResults(std::span<const ew_argument> arguments, std::span<const DLTensor> results) {
@@ -166,6 +176,8 @@ void Call::bindResults(std::span<const ew_argument> arguments, std::span<const D
 }
 
 void Call::run() {
+  if (!function.entry)
+    fail(EW_INVALID_ARGUMENT, "'", function.name, "' describes a model; use ew_model_call");
   context.results.resize(function.num_results);
   function.entry(this, context.arguments.data());
   throwIfFailed(std::exchange(status, nullptr));
@@ -215,7 +227,7 @@ void *Call::provideResult(int64_t index, int64_t rows) {
   const DLTensor &tensor =
       callersResults.empty() ? allocateResult(index, rows) : callersResults[index];
   if (hasDynamicRows(function.results[index]) && tensor.shape[0] != rows)
-    fail(EW_INVALID_ARGUMENT, "result ", index, ": expected ", rows, " rows, got ",
+    fail(EW_INVALID_ARGUMENT, resultLabel(index), ": expected ", rows, " rows, got ",
          tensor.shape[0]);
   if (canUseInPlace(tensor))
     return dataOf(tensor);
@@ -235,9 +247,9 @@ static void checkList(const ew_function_info &function, const char *name, const 
     requireNonNull(list, name);
 }
 
-static void checkCall(const ew_context *context, const ew_function_info *function,
-                      const ew_argument *arguments, size_t numArguments, const void *results,
-                      size_t numResults) {
+void edgewise::runtime::checkCall(const ew_context *context, const ew_function_info *function,
+                                  const ew_argument *arguments, size_t numArguments,
+                                  const void *results, size_t numResults) {
   requireNonNull(context, "context");
   requireNonNull(function, "function");
   checkList(*function, "arguments", arguments, numArguments, function->num_arguments);

@@ -18,13 +18,16 @@ extern const ew_host hostTable;
 class Call : public ew_host {
 public:
   /// Claims the context, and fails if another call has it.
-  Call(ew_context &context, const ew_function_info &function);
+  /// A model's call has its `labels`, if any, and draws on the context's heap.
+  Call(ew_context &context, const ew_function_info &function, bool isModel = false,
+       const ew_function_labels *labels = nullptr);
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
   ~Call();
 
   /// Chooses the device, which comes first. `results` are the caller's, if any.
   void open(std::span<const ew_argument> arguments, std::span<const DLTensor> results);
+  /// Binds the next arguments.
   void bindArguments(std::span<const ew_argument> arguments);
   /// Makes the call write to the caller's tensors. It follows `bindArguments`.
   void bindResults(std::span<const ew_argument> arguments, std::span<const DLTensor> results);
@@ -36,6 +39,7 @@ public:
   void releaseWorkspace(const void *data);
   void *provideResult(int64_t index, int64_t rows);
   const ew_graph *keepUntilEnd(SharedGraph graph);
+  const ew_graph *keepUntilEnd(OwnedGraph graph) { return keepUntilEnd(share(std::move(graph))); }
 
   ew_context &context;
   /// The first failure of a host function.
@@ -44,6 +48,8 @@ public:
   std::optional<cuda::DeviceCall> onGpu;
 
 private:
+  Label argumentLabel(int64_t index) const;
+  Label resultLabel(int64_t index) const;
   void requireOnDevice(DLDevice actual, const char *kind, Label label) const;
   void checkResult(const DLTensor &tensor, int64_t index) const;
   bool canUseInPlace(const DLTensor &tensor) const;
@@ -53,12 +59,19 @@ private:
   const DLTensor &allocateResult(int64_t index, int64_t rows);
 
   const ew_function_info &function;
+  const ew_function_labels *labels;
+  std::optional<Heap::Scope> heapScope;
   CpuProcessor onCpu{context.threads};
   /// What chose the GPU, for messages.
   std::optional<Label> deviceFrom;
   std::span<const DLTensor> callersResults;
-  std::vector<SharedGraph> graphs;
+  Vector<SharedGraph> graphs;
 };
+
+/// Fails unless a call has what `function` takes and returns.
+void checkCall(const ew_context *context, const ew_function_info *function,
+               const ew_argument *arguments, size_t numArguments, const void *results,
+               size_t numResults);
 
 } // namespace edgewise::runtime
 

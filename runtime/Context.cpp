@@ -38,6 +38,26 @@ void ew_context_set_allocator(ew_context *context, ew_allocate_fn allocate, void
   context->allocateUser = user;
 }
 
+template <typename Allocate, typename Free>
+static void requireBothOrNeither(const char *kind, Allocate allocate, Free free) {
+  if (!allocate != !free)
+    fail(EW_INVALID_ARGUMENT, "a ", kind, " allocator needs both functions or neither, but '",
+         allocate ? "free" : "allocate", "' is NULL");
+}
+
+ew_status ew_context_set_host_allocator(ew_context *context, ew_host_allocate_fn allocate,
+                                        ew_host_free_fn free, void *user) {
+  return toStatus([&] {
+    requireNonNull(context, "context");
+    requireBothOrNeither("host", allocate, free);
+    if (context->inCall)
+      fail(EW_INVALID_ARGUMENT, "the allocator cannot change during a call");
+    context->heap = Heap::create({allocate, free, user});
+    context->workspace = {};
+    context->sampling = {};
+  });
+}
+
 ew_status ew_context_set_device(ew_context *context, int32_t device) {
   return toStatus([&] {
     requireNonNull(context, "context");
@@ -56,9 +76,7 @@ ew_status ew_context_set_device_allocator(ew_context *context, ew_device_allocat
                                           ew_device_free_fn free, void *user) {
   return toStatus([&] {
     requireNonNull(context, "context");
-    if (!allocate != !free)
-      fail(EW_INVALID_ARGUMENT, "a device allocator needs both functions or neither, but '",
-           allocate ? "free" : "allocate", "' is NULL");
+    requireBothOrNeither("device", allocate, free);
     context->cuda = {context->cuda.stream, allocate, free, user};
   });
 }
@@ -77,7 +95,8 @@ ew_status ew_context_synchronize(ew_context *context) {
 int64_t ew_context_workspace_bytes(const ew_context *context) {
   if (!context)
     return 0;
-  int64_t bytes = context->workspace.heldBytes() + context->sampling.heldBytes();
+  int64_t bytes =
+      context->workspace.heldBytes() + context->sampling.heldBytes() + context->heap->idleBytes();
   for (const auto &[device, workspace] : context->deviceWorkspaces)
     bytes += workspace.blocks.heldBytes();
   return bytes;

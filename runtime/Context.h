@@ -24,6 +24,7 @@ struct ew_context {
   int32_t device = -1;
   edgewise::cuda::Settings cuda;
 
+  edgewise::runtime::Heap::Owner heap = edgewise::runtime::Heap::create({});
   edgewise::runtime::Workspace workspace;
   edgewise::runtime::SamplingScratch sampling;
   std::atomic<bool> inCall = false;

@@ -1,34 +1,35 @@
 #include "CpuFeatures.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace edgewise::runtime {
 
-static bool isKnownToBeMissing([[maybe_unused]] std::string_view feature) {
+/// Nothing for a name that is unknown on this architecture.
+static std::optional<bool> hasFeature(std::string_view feature) {
 #ifdef __x86_64__
   __builtin_cpu_init();
 // The builtin takes only literals.
-#define FEATURE(name) {name, __builtin_cpu_supports(name) != 0}
+#define EW_X86_FEATURE(name) {name, __builtin_cpu_supports(name) != 0},
   const std::pair<std::string_view, bool> known[] = {
-      FEATURE("sse3"),       FEATURE("ssse3"),      FEATURE("sse4.1"),    FEATURE("sse4.2"),
-      FEATURE("popcnt"),     FEATURE("avx"),        FEATURE("avx2"),      FEATURE("fma"),
-      FEATURE("f16c"),       FEATURE("bmi"),        FEATURE("bmi2"),      FEATURE("avx512f"),
-      FEATURE("avx512vl"),   FEATURE("avx512bw"),   FEATURE("avx512dq"),  FEATURE("avx512cd"),
-      FEATURE("avx512vbmi"), FEATURE("avx512bf16"), FEATURE("avx512fp16")};
-#undef FEATURE
+#include "edgewise/cpu_features.def"
+  };
+#undef EW_X86_FEATURE
+#else
+  const std::pair<std::string_view, bool> known[] = {{"neon", true}};
+#endif
   for (auto [name, isPresent] : known)
     if (name == feature)
-      return !isPresent;
-#endif
-  return false;
+      return isPresent;
+  return std::nullopt;
 }
 
-std::string missingCpuFeatures(std::string_view features) {
+std::string missingCpuFeatures(std::string_view features, bool ignoresUnknown) {
   std::string missing;
   while (!features.empty()) {
     std::string_view feature = features.substr(0, features.find(','));
     features.remove_prefix(std::min(feature.size() + 1, features.size()));
-    if (isKnownToBeMissing(feature))
+    if (!hasFeature(feature).value_or(ignoresUnknown))
       missing.append(missing.empty() ? "" : ", ").append(feature);
   }
   return missing;

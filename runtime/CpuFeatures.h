@@ -6,9 +6,8 @@
 
 namespace edgewise::runtime {
 
-/// Those of the comma-separated LLVM features that this CPU is known to lack, joined by ", ".
-/// A module lists every feature of its target, and most of them never show in generated code.
-std::string missingCpuFeatures(std::string_view features);
+/// Those of the comma-separated LLVM features that this CPU may lack, joined by ", ".
+std::string missingCpuFeatures(std::string_view features, bool ignoresUnknown);
 
 #ifdef __x86_64__
 template <typename Body>

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <vector>
 
 namespace edgewise::runtime {
 namespace {
@@ -23,7 +22,7 @@ template <typename Id>
 IdArray joinRows(const Compressed &format, IdSpan rows) {
   const auto *offsets = format.offsets.data<int64_t>();
   const Id *edgeIds = as<Id>(format.edgeIds).data();
-  std::vector<bool> pending(format.numOffsets - 1);
+  Vector<bool> pending(format.numOffsets - 1);
   int64_t count = 0;
   for (Id row : as<Id>(rows)) {
     count += pending[row] ? 0 : offsets[row + 1] - offsets[row];

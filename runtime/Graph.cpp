@@ -47,7 +47,7 @@ OwnedGraph edgewise::runtime::makeGraph(Processor &processor, const DLTensor &so
   return std::make_unique<ew_graph>(std::move(edges));
 }
 
-ew_graph::ew_graph(EdgeList edges) : storage(std::make_shared<Storage>(std::move(edges))) {}
+ew_graph::ew_graph(EdgeList edges) : storage(makeShared<Storage>(std::move(edges))) {}
 
 ew_graph::ew_graph(EdgeList edges, Compressed byDestination) : ew_graph(std::move(edges)) {
   storage->compressed[Destination].get([&] { return std::move(byDestination); });

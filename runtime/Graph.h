@@ -8,8 +8,6 @@
 #include "cuda/GraphState.h"
 
 #include <array>
-#include <map>
-#include <vector>
 
 namespace edgewise::runtime {
 
@@ -76,6 +74,9 @@ struct ew_graph {
   /// For edges whose CSC is at hand.
   ew_graph(EdgeList edges, Compressed byDestination);
 
+  static void *operator new(size_t bytes) { return edgewise::runtime::Heap::allocate(bytes); }
+  static void operator delete(void *graph) { edgewise::runtime::Heap::free(graph); }
+
   DLDevice device() const { return storage->edges.device; }
   int64_t idBits() const { return storage->edges.ends[0].bits; }
   int64_t numEdges() const { return storage->edges.ends[0].count; }
@@ -135,9 +136,9 @@ private:
   Lazy<edgewise::runtime::OriginPairs> pairsWithOrigins;
   mutable std::mutex viewsMutex;
   /// Those of `withOrigins`, the latest first.
-  mutable std::vector<edgewise::runtime::SharedGraph> views;
+  mutable edgewise::runtime::Vector<edgewise::runtime::SharedGraph> views;
   mutable std::mutex partitionsMutex;
-  mutable std::map<edgewise::runtime::BlockSizes, Partition> partitions;
+  mutable edgewise::runtime::Map<edgewise::runtime::BlockSizes, Partition> partitions;
   /// Last, so that it waits for kernels before anything else is freed.
   edgewise::cuda::GraphState onGpu;
 };

@@ -45,7 +45,7 @@ OwnedGraph edgewise::runtime::makeGraphOfRows(Processor &processor, IdSpan ids,
 }
 
 OwnedGraph ew_graph::viewWith(TableRows rows) const {
-  return OwnedGraph(new ew_graph(storage, swapsEnds, std::make_shared<TableRows>(std::move(rows))));
+  return OwnedGraph(new ew_graph(storage, swapsEnds, makeShared<TableRows>(std::move(rows))));
 }
 
 SharedGraph ew_graph::withOrigins(Processor &processor, IdSpan ids, int64_t tableLength) const {
@@ -54,7 +54,7 @@ SharedGraph ew_graph::withOrigins(Processor &processor, IdSpan ids, int64_t tabl
     fail(EW_INVALID_ARGUMENT, "a look-up needs one id per edge: expected ", numEdges(), ", got ",
          ids.count);
   std::unique_lock lock(viewsMutex);
-  std::vector<SharedGraph> known = views;
+  Vector<SharedGraph> known = views;
   lock.unlock();
   auto found = std::ranges::find_if(known, [&](const SharedGraph &view) {
     return view->numOriginEdges() == tableLength && areEqual(processor, view->tableRows->ids, ids);
@@ -62,7 +62,7 @@ SharedGraph ew_graph::withOrigins(Processor &processor, IdSpan ids, int64_t tabl
   SharedGraph view =
       found != known.end()
           ? *found
-          : viewWith({checkedRows(processor, ids, idBits(), tableLength), tableLength});
+          : share(viewWith({checkedRows(processor, ids, idBits(), tableLength), tableLength}));
   lock.lock();
   std::erase(views, view);
   views.insert(views.begin(), view);

@@ -41,6 +41,10 @@ void adviseHugePages(std::byte *data, int64_t bytes) {
 }
 
 Buffer::Buffer(int64_t bytes) : bytes(bytes) {
+  if (Heap::current()) {
+    memory = {Heap::allocate(bytes), Heap::free};
+    return;
+  }
   void *allocated = nullptr;
   size_t alignment = bytes >= hugePageBytes ? hugePageBytes : EW_ALIGNMENT;
   if (posix_memalign(&allocated, alignment, std::max<int64_t>(bytes, 1)) != 0)

@@ -2,6 +2,8 @@
 #ifndef EDGEWISE_RUNTIME_MEMORY_H
 #define EDGEWISE_RUNTIME_MEMORY_H
 
+#include "Heap.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -28,9 +30,13 @@ public:
   using Free = std::function<void(void *)>;
 
   Buffer() = default;
-  /// Uninitialised memory on the CPU, aligned to at least EW_ALIGNMENT.
+  /// Uninitialised memory on the CPU, aligned to at least EW_ALIGNMENT: the thread's heap's, if
+  /// any.
   explicit Buffer(int64_t bytes);
   Buffer(void *data, int64_t bytes, Free free) : memory(data, std::move(free)), bytes(bytes) {}
+  /// A part of what `owner` holds.
+  Buffer(void *data, int64_t bytes, std::shared_ptr<const void> owner)
+      : memory(data, [](void *) {}), owner(std::move(owner)), bytes(bytes) {}
 
   template <typename Element = std::byte>
   Element *data() const {
@@ -40,6 +46,7 @@ public:
 
 private:
   std::unique_ptr<void, Free> memory;
+  std::shared_ptr<const void> owner;
   int64_t bytes = 0;
 };
 

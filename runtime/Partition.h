@@ -3,10 +3,11 @@
 #ifndef EDGEWISE_RUNTIME_PARTITION_H
 #define EDGEWISE_RUNTIME_PARTITION_H
 
+#include "Heap.h"
+
 #include <compare>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 namespace edgewise::runtime {
 
@@ -31,9 +32,9 @@ struct Partition {
 
   Partition(std::span<const int64_t> offsets, BlockSizes sizes);
 
-  std::vector<Block> blocks;
-  std::vector<CutRow> cutRows;
-  std::vector<Segment> segments;
+  Vector<Block> blocks;
+  Vector<CutRow> cutRows;
+  Vector<Segment> segments;
   int64_t rowsInBlocks = 0, edgesInBlocks = 0, edgesInSegments = 0;
 };
 

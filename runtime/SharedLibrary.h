@@ -1,23 +1,11 @@
 #ifndef EDGEWISE_RUNTIME_SHAREDLIBRARY_H
 #define EDGEWISE_RUNTIME_SHAREDLIBRARY_H
 
+#include "File.h"
+
 #include <string>
 
 namespace edgewise::runtime {
-
-class FileDescriptor {
-public:
-  explicit FileDescriptor(int number) : number(number) {}
-  FileDescriptor(const FileDescriptor &) = delete;
-  FileDescriptor &operator=(const FileDescriptor &) = delete;
-  ~FileDescriptor();
-
-  int get() const { return number; }
-  void leaveOpen() { number = -1; }
-
-private:
-  int number;
-};
 
 /// A library loaded from a private copy in memory. Given the file itself, dlopen would return the
 /// old code for a path that is already loaded, and crash if the file were later overwritten.

@@ -12,6 +12,8 @@ namespace edgewise::runtime {
 
 std::ostream &operator<<(std::ostream &stream, Label label) {
   stream << label.name;
+  if (label.title && *label.title)
+    return stream << " '" << label.title << "'";
   return label.index < 0 ? stream : stream << ' ' << label.index;
 }
 
@@ -96,13 +98,17 @@ void checkTensor(const DLTensor &tensor, Label label) {
          " is NULL");
 }
 
+bool fitsShape(Shape shape, const ew_type_info &type) {
+  auto fits = [](int64_t size, int64_t wanted) { return wanted == EW_DYNAMIC || size == wanted; };
+  return std::ranges::equal(shape, shapeOf(type), fits);
+}
+
 void checkTensor(const DLTensor &tensor, const ew_type_info &type, Label label) {
   checkTensor(tensor, label);
   if (!sameDtype(tensor.dtype, dtypeOf(type)))
     fail(EW_WRONG_TYPE, label, ": expected dtype ", describe(dtypeOf(type)), ", got ",
          describe(tensor.dtype));
-  auto fits = [](int64_t size, int64_t wanted) { return wanted == EW_DYNAMIC || size == wanted; };
-  if (!std::ranges::equal(shapeOf(tensor), shapeOf(type), fits))
+  if (!fitsShape(shapeOf(tensor), type))
     fail(EW_INVALID_ARGUMENT, label, ": expected shape ", describe(shapeOf(type)), ", got ",
          describe(shapeOf(tensor)));
 }
@@ -199,11 +205,13 @@ OwnedTensor allocateTensor(Processor &processor, DLDataType dtype, Shape shape) 
   // glibc reuses a freed block for the next malloc of its size, but not for the next aligned_alloc.
   int64_t headerBytes = sizeof(DLManagedTensorVersioned) + 2 * shape.size_bytes();
   int64_t hostBytes = onGpu ? 0 : dataBytes;
-  auto *memory =
-      static_cast<std::byte *>(std::malloc(addSizes(hostBytes, headerBytes + EW_ALIGNMENT)));
-  if (!memory)
-    fail(EW_OUT_OF_MEMORY, "cannot allocate ", hostBytes, " bytes for a result of shape ",
-         describe(shape));
+  std::byte *memory = nullptr;
+  try {
+    memory =
+        static_cast<std::byte *>(Heap::allocate(addSizes(hostBytes, headerBytes + EW_ALIGNMENT)));
+  } catch (const Failure &failure) {
+    fail(failure.code, failure.what(), " for a result of shape ", describe(shape));
+  }
   std::byte *data = memory + headerBytes;
   data += -reinterpret_cast<uintptr_t>(data) % EW_ALIGNMENT;
   adviseHugePages(data, hostBytes);
@@ -219,7 +227,7 @@ OwnedTensor allocateTensor(Processor &processor, DLDataType dtype, Shape shape) 
   }
   auto deleter = [](DLManagedTensorVersioned *self) {
     delete static_cast<Buffer *>(self->manager_ctx);
-    std::free(self);
+    Heap::free(self);
   };
   return OwnedTensor(new (memory) DLManagedTensorVersioned{
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},

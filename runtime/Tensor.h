@@ -15,6 +15,8 @@ namespace edgewise::runtime {
 struct Label {
   const char *name;
   int64_t index = -1;
+  /// Takes the place of the index, unless it is empty.
+  const char *title = nullptr;
 };
 std::ostream &operator<<(std::ostream &stream, Label label);
 
@@ -54,6 +56,7 @@ std::string describe(Shape shape);
 void checkTensor(const DLTensor &tensor, Label label);
 /// The same, and fails unless it has that dtype and shape.
 void checkTensor(const DLTensor &tensor, const ew_type_info &type, Label label);
+bool fitsShape(Shape shape, const ew_type_info &type);
 /// Fails unless the two have one dtype and shape. Neither needs data.
 void requireAlike(const DLTensor &tensor, const DLTensor &expected);
 

@@ -4,8 +4,6 @@
 
 #include "Processor.h"
 
-#include <vector>
-
 namespace edgewise::runtime {
 
 [[noreturn]] void failReleasingUnallocated();
@@ -33,7 +31,7 @@ private:
 
   Block &chooseBlock(int64_t bytes);
 
-  std::vector<Block> blocks;
+  Vector<Block> blocks;
   Buffer scratchArea;
 };
 

@@ -7,7 +7,8 @@ packages=(
   build-essential ccache cmake git ninja-build
   clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev lld-22
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools
-  libgomp1 libgtest-dev libopenblas0-openmp python3-dev python3-venv
+  libgomp1 libgtest-dev libopenblas0-openmp nlohmann-json3-dev pkgconf python3-dev python3-venv
+  g++-aarch64-linux-gnu qemu-user
 )
 
 install_system_packages() {

@@ -15,7 +15,7 @@ endforeach()
 if(missing)
   message(FATAL_ERROR
     "Building Edgewise from source needs Clang, LLD, LLVM and MLIR 22. On Debian or Ubuntu:\n"
-    "  sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools libgomp1 python3-dev\n"
+    "  sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools nlohmann-json3-dev libgomp1 python3-dev\n"
     "If your release lacks them, add the LLVM project's apt repository for version 22. "
     "If they are installed elsewhere, give pip `-C cmake.define.NAME=PATH` for each of:${missing}")
 endif()

@@ -176,6 +176,19 @@ private:
   detail::Handle<DLManagedTensorVersioned, detail::releaseTensor> handle;
 };
 
+namespace detail {
+template <typename Call>
+std::vector<Tensor> takeResults(size_t count, Call call) {
+  std::vector<DLManagedTensorVersioned *> made(count);
+  std::vector<Tensor> results;
+  results.reserve(count); // Nothing may throw once the results exist.
+  check(call(made.data(), count));
+  for (DLManagedTensorVersioned *result : made)
+    results.emplace_back(result);
+  return results;
+}
+} // namespace detail
+
 /// An immutable graph, which any number of threads may use at once.
 class Graph {
 public:
@@ -238,7 +251,67 @@ struct CompileOptions {
   std::filesystem::path cacheFolder = {};
   /// An architecture such as "sm_90", or empty for the CPU; and the options of its schedule.
   std::string gpu = {}, gpuSchedule = {};
+  /// Gets each error, warning and note.
+  std::function<void(const ew_diagnostic &)> onDiagnostic = {};
 };
+
+namespace detail {
+/// Calls `compile`, which returns a status, with the C form of the options.
+template <typename Compile>
+void withOptions(const CompileOptions &options, Compile compile) {
+  // An exception must not unwind through the compiler, so it waits here.
+  struct Listener {
+    const CompileOptions &options;
+    std::exception_ptr thrown;
+    void tell(const std::function<void()> &callback) {
+      try {
+        if (!thrown)
+          callback();
+      } catch (...) {
+        thrown = std::current_exception();
+      }
+    }
+  } listener{options, nullptr};
+  ew_compile_options raw{};
+  raw.size = sizeof(raw);
+  raw.lowering = options.lowering;
+  raw.source_name = options.sourceName.c_str();
+  raw.cpu = options.cpu.empty() ? nullptr : options.cpu.c_str();
+  raw.user = &listener;
+  std::vector<ew_gradient> gradients;
+  gradients.reserve(options.gradients.size());
+  for (const auto &[arguments, results] : options.gradients)
+    gradients.push_back({arguments.data(), arguments.size(), results.data(), results.size()});
+  raw.gradients = gradients.data();
+  raw.num_gradients = gradients.size();
+  raw.split_gradient = options.splitGradient;
+  raw.cache_folder = options.cacheFolder.empty() ? nullptr : options.cacheFolder.c_str();
+  raw.gpu = options.gpu.empty() ? nullptr : options.gpu.c_str();
+  raw.gpu_schedule = options.gpuSchedule.empty() ? nullptr : options.gpuSchedule.c_str();
+  if (options.onRemark)
+    raw.on_remark = [](void *user, const char *remark) {
+      Listener &self = *static_cast<Listener *>(user);
+      self.tell([&] { self.options.onRemark(remark); });
+    };
+  if (options.onDiagnostic)
+    raw.on_diagnostic = [](void *user, const ew_diagnostic *diagnostic) {
+      Listener &self = *static_cast<Listener *>(user);
+      self.tell([&] { self.options.onDiagnostic(*diagnostic); });
+    };
+  Handle<ew_status_impl, ew_status_release> status(compile(&raw));
+  if (listener.thrown)
+    std::rethrow_exception(listener.thrown);
+  check(status.release());
+}
+} // namespace detail
+
+/// Writes NAME.h, libNAME.so and libNAME.a into an existing folder.
+inline void compileToFolder(std::string_view text, const std::filesystem::path &folder,
+                            const std::string &name, const CompileOptions &options = {}) {
+  detail::withOptions(options, [&](const ew_compile_options *raw) {
+    return ew_compile_to_folder(text.data(), text.size(), raw, folder.c_str(), name.c_str());
+  });
+}
 
 /// Compiled functions, which any number of threads may call, each with its own context.
 class Module {
@@ -260,42 +333,13 @@ public:
   }
 
   static Module compile(std::string_view text, const CompileOptions &options = {}) {
-    // An exception must not unwind through the compiler, so it waits here.
-    struct Listener {
-      const CompileOptions &options;
-      std::exception_ptr thrown;
-    } listener{options, nullptr};
-    ew_compile_options raw{};
-    raw.size = sizeof(raw);
-    raw.lowering = options.lowering;
-    raw.source_name = options.sourceName.c_str();
-    raw.cpu = options.cpu.empty() ? nullptr : options.cpu.c_str();
-    raw.user = &listener;
-    std::vector<ew_gradient> gradients;
-    gradients.reserve(options.gradients.size());
-    for (const auto &[arguments, results] : options.gradients)
-      gradients.push_back({arguments.data(), arguments.size(), results.data(), results.size()});
-    raw.gradients = gradients.data();
-    raw.num_gradients = gradients.size();
-    raw.split_gradient = options.splitGradient;
-    raw.cache_folder = options.cacheFolder.empty() ? nullptr : options.cacheFolder.c_str();
-    raw.gpu = options.gpu.empty() ? nullptr : options.gpu.c_str();
-    raw.gpu_schedule = options.gpuSchedule.empty() ? nullptr : options.gpuSchedule.c_str();
-    if (options.onRemark)
-      raw.on_remark = [](void *user, const char *remark) {
-        Listener &self = *static_cast<Listener *>(user);
-        try {
-          if (!self.thrown)
-            self.options.onRemark(remark);
-        } catch (...) {
-          self.thrown = std::current_exception();
-        }
-      };
-    ew_module *compiled = nullptr;
-    check(ew_compile(text.empty() ? "" : text.data(), text.size(), &raw, &compiled));
-    Module owner(compiled);
-    if (listener.thrown)
-      std::rethrow_exception(listener.thrown);
+    Module owner(nullptr);
+    detail::withOptions(options, [&](const ew_compile_options *raw) {
+      ew_module *compiled = nullptr;
+      ew_status status = ew_compile(text.empty() ? "" : text.data(), text.size(), raw, &compiled);
+      owner = Module(compiled);
+      return status;
+    });
     return owner;
   }
 
@@ -310,6 +354,8 @@ public:
   const ew_function_info &function() const { return find(nullptr); }
 
   const ew_module *get() const { return handle.get(); }
+  /// Gives up ownership.
+  ew_module *release() { return handle.release(); }
 
 private:
   const ew_function_info &find(const char *name) const {
@@ -361,13 +407,9 @@ public:
 
   std::vector<Tensor> call(const ew_function_info &function,
                            std::span<const ew_argument> arguments) {
-    std::vector<DLManagedTensorVersioned *> made(function.num_results);
-    std::vector<Tensor> results;
-    results.reserve(made.size()); // Nothing may throw once the results exist.
-    check(ew_call(get(), &function, arguments.data(), arguments.size(), made.data(), made.size()));
-    for (DLManagedTensorVersioned *result : made)
-      results.emplace_back(result);
-    return results;
+    return detail::takeResults(function.num_results, [&](auto *results, size_t count) {
+      return ew_call(get(), &function, arguments.data(), arguments.size(), results, count);
+    });
   }
   std::vector<Tensor> call(const ew_function_info &function,
                            std::initializer_list<Argument> arguments) {

@@ -22,6 +22,16 @@ typedef struct ew_gradient {
   size_t num_results;
 } ew_gradient;
 
+typedef enum ew_severity { EW_SEVERITY_ERROR, EW_SEVERITY_WARNING, EW_SEVERITY_NOTE } ew_severity;
+
+/** Its strings last until the callback returns. A note belongs to the diagnostic before it. */
+typedef struct ew_diagnostic {
+  ew_severity severity;
+  const char *file; /**< "", with line and column 0, if it has no position. */
+  int32_t line, column;
+  const char *message;
+} ew_diagnostic;
+
 /** Zero-initialise it, then set `size`. Later releases only append members. */
 typedef struct ew_compile_options {
   size_t size; /**< sizeof(ew_compile_options) */
@@ -46,12 +56,21 @@ typedef struct ew_compile_options {
   const char *gpu;
   /** The options of --convert-graph-to-gpu, such as "threads=256 in-flight=2"; may be NULL. */
   const char *gpu_schedule;
+  /** Gets each error, warning and note, with `user`, on the calling thread. */
+  void (*on_diagnostic)(void *user, const ew_diagnostic *diagnostic);
 } ew_compile_options;
 
 /** Compiles `length` bytes of IR. Every public function becomes one of the module's. `options` may
  *  be NULL. Thread-safe. On EW_COMPILE_ERROR the message holds the located diagnostics. */
 EW_API ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options,
                             ew_module **out);
+
+/** Compiles ahead of time, and writes NAME.h, libNAME.so and libNAME.a into an existing folder.
+ *  `name` is a C identifier. Here `cpu` may name another architecture, and `cpu` and `gpu` may be
+ *  lists, joined by commas. It runs `cc`, or a cross compiler, to link. */
+EW_API ew_status ew_compile_to_folder(const char *source, size_t length,
+                                      const ew_compile_options *options, const char *folder,
+                                      const char *name);
 
 #ifdef __cplusplus
 }

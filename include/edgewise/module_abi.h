@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-#define EW_MODULE_VERSION 2
+#define EW_MODULE_VERSION 3
 /** The `ew_module_info` that a compiled shared library exports. */
 #define EW_MODULE_SYMBOL "ew_compiled_module"
 /** Readable zero ids after every per-edge graph array, so that prefetching needs no bounds test. */
@@ -284,6 +284,20 @@ typedef struct ew_function_info {
   const ew_device_code *device_code; /**< NULL for a function that runs on the CPU. */
 } ew_function_info;
 
+/** What an argument or a result is called, and what it holds. Either may be empty. */
+typedef struct ew_label {
+  const char *name, *description;
+} ew_label;
+
+typedef struct ew_function_labels {
+  const ew_label *arguments, *results;
+  /** The last arguments, which a model takes from its weight file by their names. */
+  int64_t num_weights;
+  /** Names that the file may have as well. */
+  int64_t num_unread_weights;
+  const char *const *unread_weights;
+} ew_function_labels;
+
 typedef struct ew_module_info {
   int64_t version;   /**< First in every version. */
   int64_t host_size; /**< sizeof(ew_host) in the compiler. */
@@ -291,6 +305,13 @@ typedef struct ew_module_info {
   const char *cpu_features;
   int64_t num_functions;
   const ew_function_info *functions;
+
+  /* Version 2 ends here. Each of the rest may be NULL. */
+
+  const char *cpu; /**< The name of the CPU that the code is for. */
+  /** The same functions, for a CPU that lacks some of `cpu_features`. */
+  const struct ew_module_info *fallback;
+  const ew_function_labels *labels; /**< One for each function. */
 } ew_module_info;
 
 #ifdef __cplusplus

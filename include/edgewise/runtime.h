@@ -27,7 +27,8 @@ typedef enum ew_code {
   EW_COMPILE_ERROR,
   EW_OUT_OF_MEMORY,
   EW_INTERNAL,
-  EW_DEVICE_ERROR /**< No usable CUDA driver or GPU, or a failure that the driver reported. */
+  EW_DEVICE_ERROR, /**< No usable CUDA driver or GPU, or a failure that the driver reported. */
+  EW_BAD_WEIGHTS   /**< A weight file that is damaged, or belongs to another model. */
 } ew_code;
 
 /** Makes a status, for callbacks to return. Copies `message`. */
@@ -85,8 +86,14 @@ EW_API ew_status ew_module_load(const char *path, ew_module **out);
  *  calls `unload(owner)`, unless that is NULL, when it is released. */
 EW_API ew_status ew_module_wrap(const ew_module_info *info, void (*unload)(void *), void *owner,
                                 ew_module **out);
-/** The functions and their signatures; valid as long as the module. */
+/** The functions and their signatures, in the code for this CPU; valid as long as the module. */
 EW_API const ew_module_info *ew_module_describe(const ew_module *module);
+/** Calls `visit` with the code for each CPU that a library has, the most demanding first. It need
+ *  not be runnable here, but the library must be of this machine's architecture. */
+EW_API ew_status ew_module_inspect(const char *path,
+                                   void (*visit)(void *user, const ew_module_info *info,
+                                                 int32_t is_runnable),
+                                   void *user);
 /** With a NULL `name`, finds the module's only function. Valid as long as the module. */
 EW_API ew_status ew_module_find(const ew_module *module, const char *name,
                                 const ew_function_info **out);
@@ -98,6 +105,10 @@ typedef ew_status (*ew_matmul_fn)(void *user, const DLTensor *a, const DLTensor 
 /** Makes a dense row-major tensor for a result, on the device that runs the call. */
 typedef ew_status (*ew_allocate_fn)(void *user, DLDataType dtype, int32_t rank,
                                     const int64_t *shape, DLManagedTensorVersioned **out);
+/** Memory on the CPU with that alignment, a power of two; NULL if there is none. */
+typedef void *(*ew_host_allocate_fn)(void *user, size_t bytes, size_t alignment);
+/** Takes it back, on any thread. */
+typedef void (*ew_host_free_fn)(void *user, void *data, size_t bytes);
 /** Memory on a GPU, aligned to EW_DEVICE_ALIGNMENT, that work queued on `stream` from now on may
  *  use. `bytes` is positive. */
 typedef ew_status (*ew_device_allocate_fn)(void *user, int32_t device, void *stream, int64_t bytes,
@@ -111,8 +122,12 @@ EW_API ew_status ew_context_create(ew_context **out);
 EW_API ew_status ew_context_set_threads(ew_context *context, int32_t threads);
 /** NULL, the default, loads OpenBLAS or cuBLAS on first use. */
 EW_API void ew_context_set_matmul(ew_context *context, ew_matmul_fn matmul, void *user);
-/** NULL, the default, takes results from the C heap, or on a GPU from the device allocator. */
+/** NULL, the default, takes results from the host allocator, or the device allocator. */
 EW_API void ew_context_set_allocator(ew_context *context, ew_allocate_fn allocate, void *user);
+/** The source of what later calls need on the CPU: the workspace, what they build for graphs, and
+ *  results. `user` must outlive all that memory. NULL for both, the default, is the C heap. */
+EW_API ew_status ew_context_set_host_allocator(ew_context *context, ew_host_allocate_fn allocate,
+                                               ew_host_free_fn free, void *user);
 /** The GPU for functions with device code. -1, the default, is that of a call's first argument on a
  *  GPU, or else GPU 0. */
 EW_API ew_status ew_context_set_device(ew_context *context, int32_t device);

@@ -1,12 +1,13 @@
 // A file is one line of header, each remark followed by a NUL, one more NUL, and the object.
 #include "lib/Jit/Cache.h"
 
+#include "lib/Target/Tool.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/HashBuilder.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/TargetParser/Host.h"
@@ -81,19 +82,8 @@ void CacheEntry::write(const Compiled &compiled) const {
     contents.append(remark.c_str(), std::strlen(remark.c_str()) + 1);
   contents += '\0' + compiled.object;
 
-  // LLVM's own atomic writers would install signal handlers in the host's process.
-  int descriptor = -1;
-  SmallString<128> temporary;
-  if (sys::fs::create_directories(folder, /*IgnoreExisting=*/true, sys::fs::owner_all) ||
-      sys::fs::createUniqueFile(path + ".%%%%%%%%", descriptor, temporary))
-    return;
-  FileRemover remover(temporary);
-  raw_fd_ostream stream(descriptor, /*shouldClose=*/true);
-  stream << headerFor(contents) << '\n' << contents;
-  stream.close();
-  if (!stream.has_error())
-    std::ignore = sys::fs::rename(temporary, path);
-  stream.clear_error();
+  if (!sys::fs::create_directories(folder, /*IgnoreExisting=*/true, sys::fs::owner_all))
+    consumeError(replaceFile(path, headerFor(contents) + '\n' + contents));
 }
 
 } // namespace edgewise

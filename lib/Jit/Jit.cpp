@@ -1,12 +1,14 @@
 // The compiler's C API: compiles to an object in memory, and links that into the process.
 #include "edgewise/jit.h"
 
+#include "lib/Deploy/Folder.h"
 #include "lib/Jit/Cache.h"
-#include "lib/Pipelines/Compile.h"
 #include "lib/Target/Cpu.h"
+#include "lib/Target/Tool.h"
 
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Object/ObjectFile.h"
 
 #include <cstring>
 
@@ -23,10 +25,17 @@ ew_status link(const std::string &object, ew_module **out) {
     return fail(EW_INTERNAL, llvm::toString(std::move(error)));
   };
   // Cached code gets here without the compiler having run.
-  nativeTarget();
+  registerTargets();
   auto jit = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
   if (!jit)
     return internal(jit.takeError());
+  auto file = llvm::object::ObjectFile::createObjectFile({object, ""});
+  if (!file)
+    return internal(file.takeError());
+  if (llvm::Triple::ArchType built = (*file)->getArch();
+      built != (*jit)->getTargetTriple().getArch())
+    return fail(EW_BAD_MODULE, "code for " + llvm::Triple::getArchTypeName(built) +
+                                   " cannot run on this machine; compile it ahead of time");
   // A host that loaded Edgewise privately need not have these among its global symbols.
   for (const char *library : {"libm.so.6", "libgcc_s.so.1"}) {
     auto symbols = llvm::orc::DynamicLibrarySearchGenerator::Load(library, /*GlobalPrefix=*/0);
@@ -54,7 +63,8 @@ PipelineOptions pipelineFor(const ew_compile_options &options) {
                            .splitGradient = options.split_gradient != 0,
                            .gpuSchedule = options.gpu_schedule ? options.gpu_schedule : ""};
   if (options.gpu)
-    pipeline.gpus.emplace_back(options.gpu);
+    for (llvm::StringRef architecture : llvm::split(options.gpu, ','))
+      pipeline.gpus.emplace_back(architecture);
   for (const ew_gradient &gradient : llvm::ArrayRef(options.gradients, options.num_gradients))
     pipeline.gradients.push_back({{gradient.arguments, gradient.arguments + gradient.num_arguments},
                                   {gradient.results, gradient.results + gradient.num_results}});
@@ -70,44 +80,99 @@ bool hasItsLists(const ew_compile_options &options) {
                       });
 }
 
+llvm::StringRef sourceNameOf(const ew_compile_options &options) {
+  return options.source_name ? options.source_name : "<source>";
+}
+
+/// The compiler has a thread of its own, so what it says waits here for the caller's.
+class Messages {
+public:
+  std::vector<std::string> remarks;
+
+  /// Calls `body(errors, listeners)`, which returns a `FailureOr`.
+  template <typename Body>
+  auto collect(Body body) {
+    Listeners listeners{[&](const std::string &remark) { remarks.push_back(remark); },
+                        [&](const ew_diagnostic &diagnostic) {
+                          diagnostics.push_back({diagnostic, diagnostic.file, diagnostic.message});
+                        }};
+    llvm::raw_string_ostream stream(errors);
+    return withLargeStack([&] { return body(stream, listeners); });
+  }
+
+  void deliver(const ew_compile_options &options) {
+    if (options.on_remark)
+      for (const std::string &remark : remarks)
+        options.on_remark(options.user, remark.c_str());
+    if (!options.on_diagnostic)
+      return;
+    for (auto &[diagnostic, file, message] : diagnostics) {
+      diagnostic.file = file.c_str();
+      diagnostic.message = message.c_str();
+      options.on_diagnostic(options.user, &diagnostic);
+    }
+  }
+
+  ew_status refusal() const { return fail(EW_COMPILE_ERROR, llvm::StringRef(errors).rtrim()); }
+
+private:
+  struct Kept {
+    ew_diagnostic diagnostic;
+    std::string file, message;
+  };
+  std::vector<Kept> diagnostics;
+  std::string errors;
+};
+
 ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &options,
                          ew_module **out) {
   PipelineOptions pipeline = pipelineFor(options);
-  llvm::StringRef name = options.source_name ? options.source_name : "<source>";
   std::optional<CacheEntry> entry;
   if (options.cache_folder)
-    entry.emplace(options.cache_folder, source, name, pipeline);
-  std::optional<Compiled> cached = entry ? entry->read() : std::nullopt;
-  Compiled compiled = cached.value_or(Compiled());
-  std::string errors;
-  bool isCompiled =
-      cached || withLargeStack([&] {
-        llvm::raw_string_ostream stream(errors);
-        mlir::FailureOr<std::string> object = compile(
-            llvm::MemoryBuffer::getMemBufferCopy(source, name), pipeline, CodeFormat::Object,
-            stream, [&](const std::string &remark) { compiled.remarks.push_back(remark); });
-        compiled.object = object.value_or("");
-        return mlir::succeeded(object);
+    entry.emplace(options.cache_folder, source, sourceNameOf(options), pipeline);
+  Messages messages;
+  if (std::optional<Compiled> cached = entry ? entry->read() : std::nullopt) {
+    messages.remarks = cached->remarks;
+    messages.deliver(options);
+    return link(cached->object, out);
+  }
+  mlir::FailureOr<std::string> object =
+      messages.collect([&](llvm::raw_ostream &errors, const Listeners &listeners) {
+        return compile(llvm::MemoryBuffer::getMemBufferCopy(source, sourceNameOf(options)),
+                       pipeline, CodeFormat::Object, errors, listeners);
       });
-  if (options.on_remark)
-    for (const std::string &remark : compiled.remarks)
-      options.on_remark(options.user, remark.c_str());
-  if (!isCompiled)
-    return fail(EW_COMPILE_ERROR, llvm::StringRef(errors).rtrim());
-  if (entry && !cached)
-    entry->write(compiled);
-  return link(compiled.object, out);
+  messages.deliver(options);
+  if (failed(object))
+    return messages.refusal();
+  if (entry)
+    entry->write({.object = *object, .remarks = messages.remarks});
+  return link(*object, out);
 }
 
-} // namespace
-} // namespace edgewise
+ew_status compileToFolder(llvm::StringRef source, const ew_compile_options &options,
+                          const char *path, const char *name) {
+  if (llvm::Error error = Folder::checkName(name))
+    return fail(EW_INVALID_ARGUMENT, llvm::toString(std::move(error)));
+  PipelineOptions pipeline = pipelineFor(options);
+  if (options.gpu)
+    pipeline.ptxas = findPtxas();
+  Messages messages;
+  mlir::FailureOr<Folder> folder =
+      messages.collect([&](llvm::raw_ostream &errors, const Listeners &listeners) {
+        return Folder::compile(llvm::MemoryBuffer::getMemBufferCopy(source, sourceNameOf(options)),
+                               pipeline, name, errors, listeners);
+      });
+  messages.deliver(options);
+  if (failed(folder))
+    return messages.refusal();
+  if (llvm::Error error = folder->write(path, /*linker=*/""))
+    return fail(EW_NOT_FOUND, llvm::toString(std::move(error)));
+  return nullptr;
+}
 
-ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options,
-                     ew_module **out) {
-  using edgewise::fail;
-  if (!out || (!source && length != 0))
-    return fail(EW_INVALID_ARGUMENT,
-                "ew_compile needs a source and a place for the module, got NULL");
+/// Calls `body` with checked options in this release's layout.
+template <typename Body>
+ew_status withOptions(const ew_compile_options *options, Body body) {
   ew_compile_options known{};
   if (options) {
     if (options->size < offsetof(ew_compile_options, gradients))
@@ -115,7 +180,7 @@ ew_status ew_compile(const char *source, size_t length, const ew_compile_options
                                            "; set it to sizeof(ew_compile_options)");
     std::memcpy(&known, options, std::min(options->size, sizeof known));
   }
-  if (!edgewise::hasItsLists(known))
+  if (!hasItsLists(known))
     return fail(EW_INVALID_ARGUMENT,
                 "ew_compile_options.gradients has a NULL list that is not empty");
   unsigned lowering = 0;
@@ -123,8 +188,31 @@ ew_status ew_compile(const char *source, size_t length, const ew_compile_options
   if (lowering > EW_LOWERING_SPARSIFIER)
     return fail(EW_INVALID_ARGUMENT, "unknown lowering " + llvm::Twine(lowering));
   try {
-    return edgewise::compileAndLink({source, length}, known, out);
+    return body(known);
   } catch (const std::bad_alloc &) {
     return ew_status_create(EW_OUT_OF_MEMORY, "out of memory while compiling");
   }
+}
+
+} // namespace
+} // namespace edgewise
+
+ew_status ew_compile(const char *source, size_t length, const ew_compile_options *options,
+                     ew_module **out) {
+  if (!out || (!source && length != 0))
+    return edgewise::fail(EW_INVALID_ARGUMENT,
+                          "ew_compile needs a source and a place for the module, got NULL");
+  return edgewise::withOptions(options, [&](const ew_compile_options &known) {
+    return edgewise::compileAndLink({source, length}, known, out);
+  });
+}
+
+ew_status ew_compile_to_folder(const char *source, size_t length, const ew_compile_options *options,
+                               const char *folder, const char *name) {
+  if (!folder || !name || (!source && length != 0))
+    return edgewise::fail(EW_INVALID_ARGUMENT,
+                          "ew_compile_to_folder needs a source, a folder and a name, got NULL");
+  return edgewise::withOptions(options, [&](const ew_compile_options &known) {
+    return edgewise::compileToFolder({source, length}, known, folder, name);
+  });
 }

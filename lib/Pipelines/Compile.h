@@ -30,13 +30,21 @@ auto withLargeStack(Body body) {
   return result;
 }
 
+/// Each may be empty.
+struct Listeners {
+  /// Gets each remark, after its position.
+  std::function<void(const std::string &)> onRemark = {};
+  std::function<void(const ew_diagnostic &)> onDiagnostic = {};
+  /// Sees the module while its public functions still have their types.
+  std::function<void(mlir::ModuleOp)> onKernels = {};
+};
+
 /// Compiles IR text: the surface form, a module with GPU kernels, or what the pipeline made of
-/// either in the LLVM dialect. Errors go to `errors`, with their source lines; each remark
-/// goes to `onRemark`, after its position.
+/// either in the LLVM dialect. Errors go to `errors`, with their source lines. The options may name
+/// several CPUs, joined by commas.
 mlir::FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source,
                                      const PipelineOptions &options, CodeFormat format,
-                                     llvm::raw_ostream &errors,
-                                     llvm::function_ref<void(const std::string &)> onRemark);
+                                     llvm::raw_ostream &errors, const Listeners &listeners);
 
 } // namespace edgewise
 

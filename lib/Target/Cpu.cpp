@@ -7,45 +7,102 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/TargetParser/X86TargetParser.h"
 
 namespace edgewise {
 
-const llvm::Target &nativeTarget() {
-  static const llvm::Target *target = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    // The list of targets has no lock, so it must be whole before any thread reads it.
-    LLVMInitializeNVPTXTargetInfo();
-    std::string error;
-    return llvm::TargetRegistry::lookupTarget(llvm::Triple(llvm::sys::getProcessTriple()), error);
+void registerTargets() {
+  static const bool isDone = [] {
+#define EW_REGISTER(architecture)                                                                  \
+  LLVMInitialize##architecture##TargetInfo();                                                      \
+  LLVMInitialize##architecture##Target();                                                          \
+  LLVMInitialize##architecture##TargetMC();                                                        \
+  LLVMInitialize##architecture##AsmPrinter()
+    EW_REGISTER(X86);
+    EW_REGISTER(AArch64);
+    EW_REGISTER(NVPTX);
+#undef EW_REGISTER
+    return true;
   }();
-  return *target;
+  std::ignore = isDone;
 }
 
-mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location loc) {
-  llvm::Triple triple(llvm::sys::getProcessTriple());
-  const llvm::Target &architecture = nativeTarget();
-  CpuTarget target;
-  target.name = name;
-  llvm::SubtargetFeatures overrides;
-  if (name.empty() || name == "native") {
-    target.name = llvm::sys::getHostCPUName();
-    // A virtual machine may hide features that its CPU's name implies.
-    for (const auto &feature : llvm::sys::getHostCPUFeatures())
-      overrides.AddFeature(feature.first(), feature.second);
+namespace {
+
+constexpr llvm::StringLiteral kTestedX86Features[] = {
+#define EW_X86_FEATURE(name) name,
+#include "edgewise/cpu_features.def"
+#undef EW_X86_FEATURE
+};
+
+const llvm::Target &architectureOf(const llvm::Triple &triple) {
+  registerTargets();
+  std::string error;
+  return *llvm::TargetRegistry::lookupTarget(triple, error);
+}
+
+/// This machine's own, if it has a CPU of that name.
+std::optional<llvm::Triple> tripleWithCpu(llvm::StringRef name) {
+  for (const std::string &text : {llvm::sys::getProcessTriple(), std::string("x86_64-linux-gnu"),
+                                  std::string("aarch64-linux-gnu")}) {
+    llvm::Triple triple(llvm::Triple::normalize(text));
+    std::unique_ptr<llvm::MCSubtargetInfo> subtarget(
+        architectureOf(triple).createMCSubtargetInfo(triple, "", ""));
+    if (subtarget->isCPUStringValid(name) || (name == "aarch64" && triple.isAArch64()))
+      return triple;
   }
-  std::unique_ptr<llvm::MCSubtargetInfo> subtarget(
-      architecture.createMCSubtargetInfo(triple, "", ""));
-  if (!subtarget->isCPUStringValid(target.name))
-    return mlir::emitError(loc, "unknown CPU '") << name << "' for " << triple.getArchName();
-  subtarget.reset(architecture.createMCSubtargetInfo(triple, target.name, overrides.getString()));
+  return std::nullopt;
+}
+
+/// Turns off what the loader cannot test for, and what a virtual machine hides.
+std::string x86Overrides(llvm::StringRef name, bool isNative) {
+  llvm::SubtargetFeatures overrides;
+  llvm::SmallVector<llvm::StringRef> implied, baseline;
+  llvm::X86::getFeaturesForCPU("x86-64", baseline);
+  if (llvm::X86::parseArchX86(name) != llvm::X86::CK_None)
+    llvm::X86::getFeaturesForCPU(name, implied);
+  // This lists every instruction set that LLVM can detect, present or not.
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  if (llvm::Triple(llvm::sys::getProcessTriple()).isX86())
+    llvm::append_range(implied, host.keys());
+  if (isNative)
+    for (llvm::StringRef feature : kTestedX86Features)
+      if (host.lookup(feature))
+        overrides.AddFeature(feature);
+  for (llvm::StringRef feature : implied)
+    if (feature != "64bit" && !llvm::is_contained(baseline, feature) &&
+        (!llvm::is_contained(kTestedX86Features, feature) || (isNative && !host.lookup(feature))))
+      overrides.AddFeature(feature, false);
+  return overrides.getString();
+}
+
+} // namespace
+
+mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location loc) {
+  CpuTarget target;
+  bool isNative = name.empty() || name == "native";
+  target.name = isNative ? llvm::sys::getHostCPUName() : name;
+  std::optional<llvm::Triple> triple = tripleWithCpu(target.name);
+  if (!triple)
+    return mlir::emitError(loc, "unknown CPU '") << name << "' for x86-64 or AArch64";
+  // Kernels use no more of AArch64 than every such CPU has.
+  target.machine.reset(architectureOf(*triple).createTargetMachine(
+      *triple, triple->isX86() ? target.name : "generic",
+      triple->isX86() ? x86Overrides(target.name, isNative) : "", {}, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small));
 
   llvm::SmallVector<llvm::StringRef> enabled;
-  for (const llvm::SubtargetFeatureKV &feature : subtarget->getEnabledProcessorFeatures())
-    enabled.push_back(feature.Key);
-  auto has = [&](llvm::StringRef feature) { return llvm::is_contained(enabled, feature); };
-  if (triple.isX86() && !has("64bit"))
+  bool has64Bits = !triple->isX86();
+  for (const llvm::SubtargetFeatureKV &feature :
+       target.machine->getMCSubtargetInfo()->getEnabledProcessorFeatures()) {
+    llvm::StringRef key = feature.Key;
+    has64Bits |= key == "64bit";
+    if (key == "neon" || llvm::is_contained(kTestedX86Features, key))
+      enabled.push_back(key);
+  }
+  if (!has64Bits)
     return mlir::emitError(loc, "the CPU '") << name << "' has no 64-bit mode";
+  auto has = [&](llvm::StringRef feature) { return llvm::is_contained(enabled, feature); };
   target.features = llvm::join(enabled, ",");
   target.hasFma = has("fma") || has("neon");
   if (has("avx512vl") && has("avx512bw")) {
@@ -59,8 +116,6 @@ mlir::FailureOr<CpuTarget> CpuTarget::named(llvm::StringRef name, mlir::Location
   } else if (has("neon")) {
     target.vectorRegisters = 32;
   }
-  target.machine.reset(architecture.createTargetMachine(
-      triple, target.name, overrides.getString(), {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return target;
 }
 

@@ -7,7 +7,6 @@
 #include <memory>
 
 namespace llvm {
-class Target;
 class TargetMachine;
 } // namespace llvm
 
@@ -16,13 +15,13 @@ namespace edgewise {
 /// On a lowered module, the name of the CPU that it is for.
 constexpr llvm::StringLiteral kCpuAttribute = "graph.cpu";
 
-/// This machine's architecture, which the first call registers with LLVM.
-const llvm::Target &nativeTarget();
+/// Makes every architecture known to LLVM. Any thread may call it, any number of times.
+void registerTargets();
 
-/// What code generation needs to know about a CPU of this machine's architecture.
+/// What code generation needs to know about an x86-64 or AArch64 CPU.
 struct CpuTarget {
   std::string name;
-  /// The enabled features, joined by commas.
+  /// The instruction sets beyond the architecture's baseline, joined by commas.
   std::string features;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
@@ -33,7 +32,8 @@ struct CpuTarget {
   bool hasFma = false;
   std::shared_ptr<llvm::TargetMachine> machine;
 
-  /// An empty name, or "native", is this machine's CPU. Reports an unknown one at `loc`.
+  /// An empty name, or "native", is this machine's CPU, and "aarch64" is any of that architecture.
+  /// Reports an unknown one at `loc`.
   static mlir::FailureOr<CpuTarget> named(llvm::StringRef name, mlir::Location loc);
 };
 

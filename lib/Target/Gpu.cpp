@@ -11,7 +11,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace edgewise {
@@ -35,10 +34,7 @@ constexpr llvm::StringLiteral kPipeline =
 std::unique_ptr<llvm::TargetMachine> createMachine(const GpuTarget &target) {
   llvm::Triple triple("nvptx64-nvidia-cuda");
   static const llvm::Target *nvptx = [&] {
-    nativeTarget(); // Lists this target too.
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
+    registerTargets();
     std::string error;
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();

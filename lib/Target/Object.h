@@ -8,9 +8,10 @@ namespace edgewise {
 /// The last two are a module's GPU kernels alone, which `emitCode` does not write.
 enum class CodeFormat { Object, Assembly, LlvmIr, Ptx, Cubin };
 
-/// Optimises a module in the LLVM dialect for the CPU that it was lowered for. The JIT and a file
-/// on disk both come from here, so they hold the same code.
-mlir::FailureOr<std::string> emitCode(mlir::ModuleOp module, CodeFormat format);
+/// Optimises modules in the LLVM dialect, each for the CPU that it was lowered for, and makes each
+/// the fallback of a more demanding one. The JIT and a file on disk both come from here, so they
+/// hold the same code.
+mlir::FailureOr<std::string> emitCode(llvm::ArrayRef<mlir::ModuleOp> modules, CodeFormat format);
 
 } // namespace edgewise
 

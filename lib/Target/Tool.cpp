@@ -3,6 +3,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 using namespace llvm;
@@ -29,4 +30,28 @@ Expected<std::string> edgewise::runTool(StringRef program, ArrayRef<StringRef> f
   if (!output)
     return createFileError(outputPath, output.getError());
   return (*output)->getBuffer().str();
+}
+
+std::string edgewise::findPtxas() {
+  for (StringRef variable : {"CUDA_HOME", "CUDA_PATH"})
+    if (auto home = sys::Process::GetEnv(variable);
+        home && sys::fs::can_execute(*home + "/bin/ptxas"))
+      return *home + "/bin/ptxas";
+  ErrorOr<std::string> path = sys::findProgramByName("ptxas");
+  return path ? *path : "";
+}
+
+Error edgewise::replaceFile(const Twine &path, StringRef contents) {
+  // A '%' in the path itself would be taken for a random digit.
+  std::string temporary = (path + "." + Twine(sys::Process::GetRandomNumber())).str();
+  std::error_code error;
+  raw_fd_ostream stream(temporary, error, sys::fs::CD_CreateNew);
+  if (error)
+    return createFileError(path, error);
+  FileRemover remover(temporary);
+  stream << contents;
+  stream.close();
+  error = stream.has_error() ? stream.error() : sys::fs::rename(temporary, path);
+  stream.clear_error();
+  return error ? createFileError(path, error) : Error::success();
 }

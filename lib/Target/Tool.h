@@ -11,6 +11,12 @@ namespace edgewise {
 llvm::Expected<std::string> runTool(llvm::StringRef program, llvm::ArrayRef<llvm::StringRef> flags,
                                     llvm::StringRef input, llvm::StringRef suffix);
 
+/// The CUDA Toolkit's assembler, through CUDA_HOME, CUDA_PATH or PATH. Empty if there is none.
+std::string findPtxas();
+
+/// Replaces a file in one step. LLVM's own writers would install signal handlers in the host.
+llvm::Error replaceFile(const llvm::Twine &path, llvm::StringRef contents);
+
 } // namespace edgewise
 
 #endif

@@ -51,7 +51,8 @@ from edgewise.dataloading import (
     set_node_lazy_features,
     set_src_lazy_features,
 )
-from edgewise.errors import DGLError, FallbackWarning
+from edgewise.deploy import export, load
+from edgewise.errors import DGLError, ExportError, FallbackWarning
 from edgewise.explaining import explain
 from edgewise.files import load_graphs, load_labels, read_graph, save_graphs
 from edgewise.generators import rand_bipartite, rand_graph
@@ -123,6 +124,7 @@ __all__ = [
     "DGLHeteroGraph",
     "EID",
     "ETYPE",
+    "ExportError",
     "FallbackWarning",
     "NID",
     "NTYPE",
@@ -148,6 +150,7 @@ __all__ = [
     "edge_subgraph",
     "edge_type_subgraph",
     "explain",
+    "export",
     "from_networkx",
     "from_pyg",
     "from_scipy",
@@ -158,6 +161,7 @@ __all__ = [
     "ir",
     "kv",
     "line_graph",
+    "load",
     "load_graphs",
     "load_labels",
     "max_edges",

@@ -7,3 +7,7 @@ class DGLError(Exception):
 
 class FallbackWarning(UserWarning):
     """A user function could not be compiled, and runs in PyTorch, by degree buckets."""
+
+
+class ExportError(Exception):
+    """A model cannot be exported. The message starts with the line that is the cause."""

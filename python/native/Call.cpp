@@ -124,14 +124,15 @@ PythonGraph copyGraph(const PythonGraph &graph, const Placement &target) {
   return {std::move(*copy), target.framework};
 }
 
-nb::object call(const ew_function_info &function, const nb::args &values) {
+template <typename Run>
+static nb::object callWith(const ew_function_info &function, const nb::args &values, Run run) {
   Arguments arguments(function, values);
   const Placement &placement = arguments.placement();
   if (placement.framework == Framework::NumPy)
     requireNumPyResults(function);
   Results made(placement);
   std::vector<Tensor> results;
-  made.produce([&](Context &context) { results = context.call(function, arguments.get()); });
+  made.produce([&](Context &context) { results = run(context, arguments.get()); });
 
   if (results.empty())
     return nb::none();
@@ -141,6 +142,19 @@ nb::object call(const ew_function_info &function, const nb::args &values) {
   for (Tensor &result : results)
     converted.append(made.toObject(std::move(result)));
   return nb::tuple(converted);
+}
+
+nb::object call(const ew_function_info &function, const nb::args &values) {
+  return callWith(function, values, [&](Context &context, std::span<const ew_argument> arguments) {
+    return context.call(function, arguments);
+  });
+}
+
+nb::object call(const Model &model, const nb::args &values) {
+  return callWith(model.signature(), values,
+                  [&](Context &context, std::span<const ew_argument> inputs) {
+                    return model.call(context, inputs);
+                  });
 }
 
 } // namespace edgewise::python

@@ -3,6 +3,7 @@
 #define EDGEWISE_PYTHON_CALL_H
 
 #include "Placement.h"
+#include "edgewise/model.hpp"
 
 #include <optional>
 
@@ -29,6 +30,7 @@ PythonGraph copyGraph(const PythonGraph &graph, const Placement &target);
 
 /// Returns None, the one result, or a tuple of several.
 nb::object call(const ew_function_info &function, const nb::args &values);
+nb::object call(const Model &model, const nb::args &values);
 
 } // namespace edgewise::python
 

@@ -1,5 +1,6 @@
 // The extension `edgewise._native`, which is public as `edgewise.ir`.
 #include "Call.h"
+#include "Deploy.h"
 #include "DeviceArray.h"
 #include "Sampling.h"
 #include "Sparse.h"
@@ -33,6 +34,7 @@ PyObject *exceptionTypeFor(ew_code code) {
   switch (code) {
   case EW_INVALID_ARGUMENT:
   case EW_BAD_MODULE:
+  case EW_BAD_WEIGHTS:
     return PyExc_ValueError;
   case EW_WRONG_TYPE:
     return PyExc_TypeError;
@@ -230,6 +232,7 @@ NB_MODULE(_native, scope) {
   defineDeviceArray(scope);
   defineFunction(scope);
   defineModule(scope);
+  defineDeploy(scope);
   defineSampling(scope);
   defineSparse(scope);
   defineStore(scope);

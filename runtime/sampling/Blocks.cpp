@@ -119,7 +119,7 @@ private:
                   nodes.sources ? "sources" : "destinations", Numbers::Ids);
     Numbering sources(context.sampling, rangeOf(type), given,
                       nameOf(nodes.sources ? Source : Destination));
-    std::vector<size_t> fromHere;
+    Vector<size_t> fromHere;
     for (size_t index = 0; index < relations.size(); ++index) {
       const ew_relation &relation = relations[index];
       if (typeAt(relation, Source) != type)
@@ -147,17 +147,17 @@ private:
 
   /// Relations with ids of one width share the list of their sources.
   void finish(std::span<const size_t> indices, std::span<const int64_t> sources) {
-    std::map<int64_t, std::shared_ptr<IdArray>> lists;
+    Map<int64_t, std::shared_ptr<IdArray>> lists;
     for (size_t index : indices) {
       auto &[edges, format] = drafts[index];
       int64_t bits = edges.origins.bits;
       std::shared_ptr<IdArray> &list = lists[bits];
       if (!list) {
-        list = std::make_shared<IdArray>(allocateIds(processor, bits, std::ssize(sources)));
+        list = makeShared<IdArray>(allocateIds(processor, bits, std::ssize(sources)));
         copyNodes(sources, list->data, bits);
       }
       edges.numNodes[Source] = list->count;
-      edges.sourceOrigins = {*list, Buffer(list->data, list->bytes(), [list](void *) {})};
+      edges.sourceOrigins = {*list, Buffer(list->data, list->bytes(), list)};
       blocks.relations[index] =
           format.numOffsets ? std::make_unique<ew_graph>(std::move(edges), std::move(format))
                             : std::make_unique<ew_graph>(std::move(edges));
@@ -168,7 +168,7 @@ private:
   CpuProcessor processor;
   std::span<const ew_node_type> types;
   std::span<const ew_relation> relations;
-  std::vector<Draft> drafts;
+  Vector<Draft> drafts;
   Blocks blocks;
 };
 

@@ -7,9 +7,9 @@
 namespace edgewise::runtime {
 
 struct Blocks {
-  std::vector<OwnedGraph> relations;
+  Vector<OwnedGraph> relations;
   /// For each type; empty unless asked for.
-  std::vector<OwnedTensor> sources;
+  Vector<OwnedTensor> sources;
 };
 
 /// As `ew_to_block`.

@@ -1,11 +1,12 @@
 #ifndef EDGEWISE_RUNTIME_SAMPLING_IDTABLE_H
 #define EDGEWISE_RUNTIME_SAMPLING_IDTABLE_H
 
+#include "../Heap.h"
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 namespace edgewise::runtime {
 
@@ -20,7 +21,7 @@ public:
     if (wanted <= entries.size())
       return;
     shift = 64 - std::countr_zero(wanted);
-    for (Entry entry : std::exchange(entries, std::vector<Entry>(wanted)))
+    for (Entry entry : std::exchange(entries, Vector<Entry>(wanted)))
       if (entry.id != absent)
         entries[slotOf(entry.id)] = entry;
   }
@@ -48,7 +49,7 @@ private:
     return slot;
   }
 
-  std::vector<Entry> entries;
+  Vector<Entry> entries;
   int shift = 0;
 };
 

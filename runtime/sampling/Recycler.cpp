@@ -24,8 +24,8 @@ std::unique_ptr<Buffer> Recycler::takeIdle(int64_t bytes) {
 }
 
 std::shared_ptr<const Buffer> Recycler::allocate(int64_t bytes) {
-  if (bytes < fewestBytes || bytes > mostBytes)
-    return std::make_shared<Buffer>(bytes);
+  if (bytes < fewestBytes || bytes > mostBytes || Heap::current())
+    return makeShared<Buffer>(bytes);
   if (!idle) {
     idle = std::make_shared<Idle>();
     idle->buffers.reserve(mostBuffers); // Giving back must not throw.

@@ -102,7 +102,7 @@ private:
 template <typename Id, typename Choose, typename Prefetch = decltype([](Row) {})>
 Sample sampleRuns(Task &task, Choose choose, Prefetch prefetch = {}) {
   int64_t numSeeds = task.seeds.count, numRuns = divideRoundingUp(numSeeds, seedsPerRun);
-  Sample sample{task.processor.allocateWords(numSeeds + 1), 0, std::vector<Sample::Run>(numRuns)};
+  Sample sample{task.processor.allocateWords(numSeeds + 1), 0, Vector<Sample::Run>(numRuns)};
   int64_t fanout = task.sampling.fanout;
   int64_t workPerSeed =
       task.sampling.weights || fanout < 0 ? 64 : 8 + std::min<int64_t>(fanout, 1024);

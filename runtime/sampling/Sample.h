@@ -45,7 +45,7 @@ struct Sample {
     const Lane *lane;
     int64_t first, count;
   };
-  std::vector<Run> runs;
+  Vector<Run> runs;
 };
 
 Sample sampleNeighbors(Task &task);

@@ -48,7 +48,7 @@ std::array<IdArray, numArrays> allocateTogether(Recycler &recycler, int64_t bits
   std::array<IdArray, numArrays> arrays;
   std::byte *next = memory->data();
   for (IdArray &ids : arrays) {
-    ids = {{next, bits, count}, Buffer(next, stride, [memory](void *) {})};
+    ids = {{next, bits, count}, Buffer(next, stride, memory)};
     std::fill(next + ids.bytes(), next + stride, std::byte{});
     next += stride;
   }

@@ -94,7 +94,7 @@ static Entries convert(Processor &processor, const ew_sparse &tensor, Entries en
                        scratchRoom(processor, {outer.begin(), outer.end()},
                                    denseBytes(dtype, Shape(extents).subspan(numColumns))));
   }
-  std::vector<Column> columns = entries.columns;
+  Vector<Column> columns = entries.columns;
   for (size_t level = 0; level < numColumns; ++level)
     entries.columns[level] = columns[std::ranges::find(order, axes[level]) - order.begin()];
   entries.columns.resize(numColumns);

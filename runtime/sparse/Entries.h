@@ -20,7 +20,7 @@ struct Values {
 };
 
 struct EntryMemory {
-  std::vector<Buffer> scratch;
+  Vector<Buffer> scratch;
   /// Set if the entries may become a result.
   OwnedTensor offsets, indices, values;
 };
@@ -29,10 +29,10 @@ struct EntryMemory {
 /// first wherever entries are written.
 struct Entries {
   int64_t count;
-  std::vector<Column> columns;
+  Vector<Column> columns;
   Values values;
   /// Holds whichever arrays are not the caller's.
-  std::shared_ptr<EntryMemory> memory = std::make_shared<EntryMemory>();
+  std::shared_ptr<EntryMemory> memory = makeShared<EntryMemory>();
 
   std::vector<int64_t> extents() const;
   /// Adds an array that lasts as long as these entries.

@@ -19,7 +19,7 @@ static Buffer findEntries(Processor &processor, const Entries &coalesced,
     return begins;
   Buffer ends = processor.allocateWords(count), offsets;
   run(processor, count, NumberIds{{ends.data(), 64, count}, coalesced.count, 0});
-  std::vector<Column> sorted = coalesced.columns;
+  Vector<Column> sorted = coalesced.columns;
   if (Column rows = sorted[0]; !rows.isCompressed && rows.extent <= count) {
     offsets = processor.allocateWords(rows.extent + 1);
     sorted[0] = {{offsets.data(), 64, rows.extent + 1}, rows.extent, true};
@@ -43,7 +43,7 @@ static void gatherAt(Processor &processor, const ew_sparse &tensor, Entries entr
   auto wantedOn = [&](int32_t axis) {
     return pattern.columns[std::ranges::find(axes, axis) - axes.begin()];
   };
-  std::vector<Column> wanted(sparseRank);
+  Vector<Column> wanted(sparseRank);
   Axes stored = storageOrder(tensor.layout, tensor.rank);
   std::ranges::transform(std::span(stored).first(sparseRank), wanted.begin(), wantedOn);
   Buffer places = findEntries(processor, entries, wanted, pattern.count);

@@ -45,10 +45,10 @@ public:
   RadixSort(CpuProcessor &processor, const Entries &from, const Entries &to, int bottom, int top)
       : processor(processor), from(from), to(to), allBits(bitsOf(from.columns)), bottom(bottom),
         memory(multiplySizes(from.count, sizeof(Record))), records(memory.data<Record>()) {
-    std::vector<int64_t> starts = deal(records, from.count, allBits - top,
-                                       [&](int64_t begin, int64_t end, auto isCounting, auto body) {
-                                         pack<isCounting>(begin, end, top, body);
-                                       });
+    Vector<int64_t> starts = deal(records, from.count, allBits - top,
+                                  [&](int64_t begin, int64_t end, auto isCounting, auto body) {
+                                    pack<isCounting>(begin, end, top, body);
+                                  });
     for (size_t digit = 0; digit + 1 < starts.size(); ++digit)
       addBucket({starts[digit], starts[digit + 1], uint64_t(digit) << top, top});
   }
@@ -125,11 +125,11 @@ private:
   /// Groups records by their digits, in order, and returns where each group starts. Each chunk of
   /// them has its own cursors, so threads share nothing.
   template <typename Read>
-  std::vector<int64_t> deal(Record *target, int64_t count, int digitBits, Read read) const {
+  Vector<int64_t> deal(Record *target, int64_t count, int digitBits, Read read) const {
     int threads = processor.threadsFor(count);
     int64_t digits = int64_t{1} << digitBits, chunks = threads == 1 ? 1 : 4 * threads;
     int64_t chunkLength = divideRoundingUp(count, chunks);
-    std::vector<int64_t> cursors(chunks * digits), starts(digits + 1);
+    Vector<int64_t> cursors(chunks * digits), starts(digits + 1);
     auto forChunks = [&](auto isCounting, auto action) {
       parallelFor(threads, chunks, [&](int, int64_t begin, int64_t end) {
         for (int64_t chunk = begin; chunk < end; ++chunk)
@@ -164,7 +164,7 @@ private:
       return;
     }
     int digitBits = dealingBits(bucket.size(), bucket.top - bottom), top = bucket.top - digitBits;
-    std::vector<int64_t> starts;
+    Vector<int64_t> starts;
     {
       Record *own = records + bucket.begin;
       Buffer dealt(bucket.size() * sizeof(Record));
@@ -272,7 +272,7 @@ private:
   int bottom;
   Buffer memory;
   Record *records;
-  std::vector<Bucket> buckets;
+  Vector<Bucket> buckets;
 };
 
 } // namespace

@@ -73,17 +73,20 @@ TEST_F(Loader, RefusesWhatIsNoModule) {
 }
 
 TEST_F(Loader, RefusesAnUnknownVersion) {
-  EXPECT_FAILURE(EW_BAD_MODULE, "format version 99, but this runtime reads version 2",
+  EXPECT_FAILURE(EW_BAD_MODULE,
+                 "format version 99, but this runtime reads versions 2 to 3; use a later",
                  Module::load(FUTURE_MODULE));
-  const ew_module_info first{1, sizeof(ew_host), "", 0, nullptr};
-  EXPECT_FAILURE(EW_BAD_MODULE, "version 1, but this runtime reads version 2; compile it again",
+  const ew_module_info first{1, sizeof(ew_host), "", 0, nullptr, nullptr, nullptr, nullptr};
+  EXPECT_FAILURE(EW_BAD_MODULE,
+                 "version 1, but this runtime reads versions 2 to 3; compile it again",
                  Module::wrap(first));
 }
 
 void doNothing(ew_host *, const ew_buffer *) {}
 const ew_function_info twoFunctions[] = {{"first", doNothing, 0, nullptr, 0, nullptr, nullptr},
                                          {"second", doNothing, 0, nullptr, 0, nullptr, nullptr}};
-const ew_module_info twoFunctionModule{EW_MODULE_VERSION, sizeof(ew_host), "", 2, twoFunctions};
+const ew_module_info twoFunctionModule{EW_MODULE_VERSION, sizeof(ew_host), "",      2,
+                                       twoFunctions,      nullptr,         nullptr, nullptr};
 
 TEST(Module, FindsFunctionsByName) {
   Module wrapped = Module::wrap(twoFunctionModule);
@@ -114,10 +117,34 @@ TEST(Module, RefusesADamagedTable) {
 }
 
 #ifdef __x86_64__
-TEST(Module, ChecksOnlyTheCpuFeaturesThatItKnows) {
+TEST(Module, OpensVersionTwoWithoutReadingPastItsEnd) {
+  struct VersionTwo {
+    int64_t version, hostSize;
+    const char *cpuFeatures;
+    int64_t numFunctions;
+    const ew_function_info *functions;
+    int64_t garbage[3];
+  } old{2, sizeof(ew_host), "64bit,sse3,slow-3ops-lea", 2, twoFunctions, {1, 2, 3}};
+  Module wrapped = Module::wrap(reinterpret_cast<const ew_module_info &>(old));
+  EXPECT_EQ(&wrapped.function("second"), &twoFunctions[1]);
+  EXPECT_EQ(ew_module_describe(wrapped.get())->labels, nullptr);
+}
+
+TEST(Module, TakesTheFirstCodeThatThisCpuCanRun) {
+  ew_module_info plain = twoFunctionModule, good = plain, best = plain;
+  good.cpu_features = "sse3";
+  good.fallback = &plain;
+  best.cpu_features = "sse3,yet-to-be-invented";
+  best.fallback = &good;
+  EXPECT_STREQ(ew_module_describe(Module::wrap(best).get())->cpu_features, "sse3");
+  plain.fallback = &best;
+  EXPECT_FAILURE(EW_BAD_MODULE, "damaged list of CPUs", Module::wrap(best));
+}
+
+TEST(Module, RefusesCpuFeaturesThatMayBeMissing) {
   ew_module_info info = twoFunctionModule;
-  info.cpu_features = "64bit,sse3,yet-to-be-invented";
-  EXPECT_NO_THROW(Module::wrap(info));
+  info.cpu_features = "sse3,yet-to-be-invented";
+  EXPECT_FAILURE(EW_BAD_MODULE, "lacks: yet-to-be-invented", Module::wrap(info));
   info.cpu_features = "sse3,avx512fp16";
   if (__builtin_cpu_supports("avx512fp16"))
     EXPECT_NO_THROW(Module::wrap(info));

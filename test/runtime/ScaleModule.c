@@ -24,4 +24,5 @@ static const int64_t shape[] = {EW_DYNAMIC};
 static const ew_type_info vector = {EW_KIND_TENSOR, kDLFloat, 32, 1, shape};
 static const ew_function_info function = {"scale", scale, 1, &vector, 1, &vector, NULL};
 
-EW_API const ew_module_info ew_compiled_module = {VERSION, sizeof(ew_host), "", 1, &function};
+EW_API const ew_module_info ew_compiled_module = {
+    VERSION, sizeof(ew_host), "", 1, &function, NULL, NULL, NULL};

@@ -1,31 +1,30 @@
-// Compiles IR ahead of time, to a shared library for ew_module_load or an object for
-// ew_module_wrap.
-#include "lib/Pipelines/Compile.h"
+// Compiles IR ahead of time, to a shared library, an object, or a folder with libraries and a
+// header.
+#include "lib/Deploy/Folder.h"
 #include "lib/Target/Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
-#include "llvm/Support/Regex.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
 
 namespace {
 
-enum class Output { Library, Object, Assembly, LlvmIr, Ptx, Cubin };
+enum class Output { Library, Folder, Object, Assembly, LlvmIr, Ptx, Cubin };
 
 cl::OptionCategory category("Options");
 cl::opt<std::string> inputPath(cl::Positional, cl::Required,
                                cl::desc("<input.mlir, or - for standard input>"),
                                cl::cat(category));
-cl::opt<std::string> outputPath("o", cl::Required, cl::desc("The file to write"),
+cl::opt<std::string> outputPath("o", cl::Required, cl::desc("The file or folder to write"),
                                 cl::value_desc("path"), cl::cat(category));
 cl::opt<Output>
     output("emit", cl::desc("What to write; by default an object for a .o path, else a library"),
            cl::values(clEnumValN(Output::Library, "library", "A shared library"),
+                      clEnumValN(Output::Folder, "folder", "NAME.h, libNAME.so and libNAME.a"),
                       clEnumValN(Output::Object, "object", "An object file"),
                       clEnumValN(Output::Assembly, "assembly", "Assembly text"),
                       clEnumValN(Output::LlvmIr, "llvm", "Optimised LLVM IR"),
@@ -35,10 +34,11 @@ cl::opt<Output>
 cl::opt<ew_lowering> lowering("lowering", cl::desc("How to make kernels"),
                               edgewise::loweringNames(), cl::init(EW_LOWERING_FUSED),
                               cl::cat(category));
-cl::opt<std::string> cpu(
-    "cpu",
-    cl::desc("By LLVM's name, such as x86-64-v3; the default is this machine's, or with --gpu any"),
-    cl::cat(category));
+cl::opt<std::string>
+    cpu("cpu",
+        cl::desc("By LLVM's name, such as x86-64-v3, or aarch64. Of several, joined by commas, the "
+                 "loader takes the best. The default is this machine's, or with --gpu any"),
+        cl::cat(category));
 cl::list<std::string> gpus("gpu", cl::CommaSeparated, cl::value_desc("sm_80,sm_90,sm_100"),
                            cl::desc("Compile for these NVIDIA architectures"), cl::cat(category));
 cl::opt<std::string> gpuSchedule("gpu-schedule", cl::value_desc("'threads=256 in-flight=2'"),
@@ -49,6 +49,10 @@ cl::opt<std::string> ptxas("ptxas", cl::value_desc("path"), cl::cat(category),
                                     "through CUDA_HOME, CUDA_PATH or PATH"));
 cl::opt<std::string> symbol("symbol", cl::desc("The C name of an object's ew_module_info"),
                             cl::init(EW_MODULE_SYMBOL), cl::cat(category));
+cl::opt<std::string> name("name", cl::cat(category),
+                          cl::desc("A folder's NAME; by default the input's, without its suffix"));
+cl::opt<std::string> linker("linker", cl::value_desc("program"), cl::cat(category),
+                            cl::desc("The C compiler that links; by default cc or a cross GCC"));
 cl::opt<bool> remarks("remarks", cl::desc("Report each reordering and fusion decision"),
                       cl::cat(category));
 
@@ -60,18 +64,6 @@ cl::opt<bool> splitGradient(
     "split", cl::init(true), cl::cat(category),
     cl::desc("Make NAME_forward and NAME_backward; --split=false makes NAME_gradient"));
 
-/// Empty if there is none.
-std::string findPtxas() {
-  if (ptxas.getNumOccurrences() > 0)
-    return ptxas;
-  for (StringRef variable : {"CUDA_HOME", "CUDA_PATH"})
-    if (auto home = sys::Process::GetEnv(variable);
-        home && sys::fs::can_execute(*home + "/bin/ptxas"))
-      return *home + "/bin/ptxas";
-  ErrorOr<std::string> path = sys::findProgramByName("ptxas");
-  return path ? *path : "";
-}
-
 Error addGpuOptions(edgewise::PipelineOptions &options) {
   options.gpus = gpus;
   options.gpuSchedule = gpuSchedule;
@@ -82,7 +74,7 @@ Error addGpuOptions(edgewise::PipelineOptions &options) {
                              Twine(gpus.size()));
   if (gpus.empty() || output == Output::Ptx)
     return Error::success();
-  options.ptxas = findPtxas();
+  options.ptxas = ptxas.getNumOccurrences() > 0 ? ptxas : edgewise::findPtxas();
   if (options.ptxas.empty() && output == Output::Cubin)
     return createStringError(
         "--emit=cubin needs the CUDA Toolkit's ptxas; set CUDA_HOME or --ptxas");
@@ -114,13 +106,6 @@ Error writeFile(StringRef path, StringRef contents) {
   });
 }
 
-Expected<std::string> linkLibrary(StringRef object) {
-  ErrorOr<std::string> linker = sys::findProgramByName("cc");
-  if (!linker)
-    return createStringError("linking a library needs 'cc' on the PATH; --emit=object does not");
-  return edgewise::runTool(*linker, {"-shared", "-lm"}, object, "o");
-}
-
 edgewise::CodeFormat codeFormat() {
   switch (output) {
   case Output::Assembly:
@@ -136,12 +121,32 @@ edgewise::CodeFormat codeFormat() {
   }
 }
 
+void printRemark(const std::string &remark) { errs() << remark << "\n"; }
+
+Error notWritten() { return createStringError("'" + outputPath + "' was not written"); }
+
+Error writeFolder(std::unique_ptr<MemoryBuffer> source, const edgewise::PipelineOptions &options) {
+  StringRef chosen = name.getNumOccurrences() > 0 ? name : sys::path::stem(inputPath);
+  if (Error error = edgewise::Folder::checkName(chosen))
+    return createStringError(toString(std::move(error)) + " (see --name)");
+  mlir::FailureOr<edgewise::Folder> folder = edgewise::withLargeStack([&] {
+    return edgewise::Folder::compile(std::move(source), options, chosen, errs(), {printRemark});
+  });
+  if (mlir::failed(folder))
+    return notWritten();
+  if (std::error_code error = sys::fs::create_directories(outputPath))
+    return createFileError(outputPath, error);
+  return folder->write(outputPath, linker);
+}
+
 Error run() {
+  if (name.getNumOccurrences() > 0 && output != Output::Folder)
+    return createStringError("--name is for --emit=folder");
   if (output.getNumOccurrences() == 0 && StringRef(outputPath).ends_with(".o"))
     output = Output::Object;
-  if (!Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(symbol))
+  if (!edgewise::isCIdentifier(symbol))
     return createStringError("--symbol needs a C identifier, got '" + symbol + "'");
-  if (output == Output::Library && symbol != EW_MODULE_SYMBOL)
+  if ((output == Output::Library || output == Output::Folder) && symbol != EW_MODULE_SYMBOL)
     return createStringError(
         "--symbol is for objects; a library's name is fixed, so that it can be loaded");
   if (sys::fs::equivalent(inputPath, outputPath))
@@ -152,16 +157,17 @@ Error run() {
   auto source = MemoryBuffer::getFileOrSTDIN(inputPath);
   if (!source)
     return createFileError(inputPath, source.getError());
+  if (output == Output::Folder)
+    return writeFolder(std::move(*source), *options);
 
   mlir::FailureOr<std::string> code = edgewise::withLargeStack([&] {
-    return edgewise::compile(std::move(*source), *options, codeFormat(), errs(),
-                             [](const std::string &remark) { errs() << remark << "\n"; });
+    return edgewise::compile(std::move(*source), *options, codeFormat(), errs(), {printRemark});
   });
   if (mlir::failed(code))
-    return createStringError("'" + outputPath + "' was not written");
+    return notWritten();
   if (output != Output::Library)
     return writeFile(outputPath, *code);
-  Expected<std::string> library = linkLibrary(*code);
+  Expected<std::string> library = edgewise::linkLibrary(*code, linker);
   return library ? writeFile(outputPath, *library) : library.takeError();
 }
 

@@ -20,6 +20,8 @@ The function's arguments, in the order given:
                       the dtype V2
 
 Options:
+  --describe          Print the format version, the targets and each function's
+                      signature, and run nothing
   --output Y.npy ...  One file for each result, written only if the call
                       succeeds. Without any, a summary is printed
   --function NAME     The function to run, if the program has several
@@ -110,6 +112,8 @@ Options parseOptions(std::span<char *const> words) {
       do
         options.outputs.push_back(popValue("a .npy file"));
       while (arrayFollows());
+    } else if (word == "--describe") {
+      options.describes = true;
     } else if (word == "--function") {
       options.function = popValue("a name");
     } else if (word == "--lowering") {

@@ -23,7 +23,7 @@ struct TensorFile {
 };
 
 struct Options {
-  bool wantsHelp = false;
+  bool wantsHelp = false, describes = false;
   std::string file;
   std::optional<std::string> function;
   std::optional<ew_lowering> lowering;

@@ -33,7 +33,7 @@ static long double readElement(const std::byte *element, DLDataType dtype) {
   }
 }
 
-static std::string nameOf(DLDataType dtype) {
+std::string nameOf(DLDataType dtype) {
   if (dtype.code == kDLBool)
     return "bool";
   const char *kind = dtype.code == kDLFloat ? "float" : dtype.code == kDLBfloat ? "bfloat" : "int";

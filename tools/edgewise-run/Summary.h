@@ -7,6 +7,8 @@
 
 namespace edgewise::run {
 
+std::string nameOf(DLDataType dtype);
+
 /// Prints a tensor's dtype and shape, its range and mean, and its first values.
 void printSummary(std::ostream &out, const Tensor &tensor);
 

@@ -1,4 +1,5 @@
 // Runs a .mlir file or a compiled library on .npy inputs.
+#include "Description.h"
 #include "Files.h"
 #include "Npy.h"
 #include "Options.h"
@@ -121,11 +122,21 @@ static void runProgram(const Options &options) {
     printSummary(std::cout << "result " << index << ": ", results[index]);
 }
 
+static void describeProgram(const Options &options) {
+  if (options.fileIsSource()) {
+    Module program = openModule(options);
+    return printDescription(std::cout, *ew_module_describe(program.get()));
+  }
+  printDescription(std::cout, options.file);
+}
+
 int main(int argc, char **argv) {
   try {
     Options options = parseOptions({argv + 1, argv + argc});
     if (options.wantsHelp)
       std::cout << helpText;
+    else if (options.describes)
+      describeProgram(options);
     else
       runProgram(options);
     if (!std::cout.flush())

@@ -30,10 +30,13 @@ StringAttr AbiBuilder::addWords(StringRef name, ArrayRef<Word> words) {
 }
 
 StringAttr AbiBuilder::addString(StringRef text) {
+  StringAttr &symbol = strings[text];
+  if (symbol)
+    return symbol;
   std::string terminated = text.str() + '\0';
-  return addGlobal("text", LLVM::LLVMArrayType::get(getI8Type(), terminated.size()),
-                   getStringAttr(terminated))
-      .getSymNameAttr();
+  return symbol = addGlobal("text", LLVM::LLVMArrayType::get(getI8Type(), terminated.size()),
+                            getStringAttr(terminated))
+                      .getSymNameAttr();
 }
 
 StringAttr AbiBuilder::addElements(DenseElementsAttr elements) {

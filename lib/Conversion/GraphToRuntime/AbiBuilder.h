@@ -47,6 +47,8 @@ public:
 private:
   LLVM::GlobalOp addGlobal(StringRef name, Type type, Attribute value);
   Value field(Value base, size_t byteOffset);
+
+  llvm::StringMap<StringAttr> strings;
 };
 
 /// Adds an array of `ew_type_info`.

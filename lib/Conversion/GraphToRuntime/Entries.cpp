@@ -92,10 +92,18 @@ private:
         {}};
   }
 
+  /// Whether it only changes the type of a dense tensor's first axis.
+  static bool isRetyping(Operation *op) {
+    auto conversion = dyn_cast<graph::ConvertArraysOp>(op);
+    return conversion && conversion.getFrom() == graph::SparseLayout::Dense &&
+           conversion.getTo() == graph::SparseLayout::Dense &&
+           llvm::is_sorted(conversion.getAxes());
+  }
+
   static Operation *lastUser(Value value) {
     Operation *last = value.getDefiningOp();
     for (Operation *user : value.getUsers()) {
-      bool isView = isa<graph::AdjacencyOp, graph::InMemoryOp>(user);
+      bool isView = isa<graph::AdjacencyOp, graph::InMemoryOp>(user) || isRetyping(user);
       Operation *end = isView ? lastUser(user->getResult(0)) : user;
       if (last->isBeforeInBlock(end))
         last = end;
@@ -219,6 +227,12 @@ private:
   }
 
   void lowerConversion(graph::ConvertArraysOp op) {
+    if (Value result = op.getNewValues(); isRetyping(op)) {
+      Buffer view{data(op.getValues()),
+                  hasRows(result) ? numbers.at(op.getSizes()[0]) : builder.word(1)};
+      buffers[result] = view;
+      return;
+    }
     SparseArrays from = spillSparse(op.getFrom(), op.getSizes(), op.getPattern(), op.getValues());
     SparseArrays to =
         spillSparse(op.getTo(), op.getResultSizes(), op.getResultPattern(), op.getNewValues());

@@ -1,6 +1,7 @@
 // Replaces the public functions with entries, and describes them in an `ew_module_info`.
 #include "lib/Conversion/GraphToRuntime/AbiBuilder.h"
 #include "lib/Target/Cpu.h"
+#include "lib/Target/Labels.h"
 
 #include "edgewise/Passes.h"
 
@@ -44,6 +45,21 @@ StringAttr addTypes(AbiBuilder &builder, TypeRange types) {
 
 namespace {
 
+/// The words of an `ew_function_labels`.
+SmallVector<Word> addLabels(AbiBuilder &builder, const Labels &labels) {
+  auto addList = [&](ArrayRef<Label> list) {
+    SmallVector<Word> words;
+    for (auto [name, description] : list)
+      words.append({builder.addString(name), builder.addString(description)});
+    return builder.addWords("labels", words);
+  };
+  SmallVector<Word> unread;
+  for (StringRef name : labels.unreadWeights)
+    unread.push_back(builder.addString(name));
+  return {addList(labels.arguments), addList(labels.results), labels.numWeights, std::ssize(unread),
+          builder.addWords("unread", unread)};
+}
+
 struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRuntime> {
   using Base::Base;
 
@@ -63,11 +79,13 @@ struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRun
     if (failed(deviceCode))
       return signalPassFailure();
     bool isForGpu = *deviceCode != nullptr;
-    SmallVector<Word> functions;
+    SmallVector<Word> functions, labels;
     for (func::FuncOp function : entries) {
       FailureOr<StringAttr> entry = addEntry(builder, function, isForGpu);
-      if (failed(entry))
+      FailureOr<Labels> named = Labels::of(function);
+      if (failed(entry) || failed(named))
         return signalPassFailure();
+      labels.append(addLabels(builder, *named));
       functions.append(
           {builder.addString(function.getName()), *entry, int64_t{function.getNumArguments()},
            addTypes(builder, function.getArgumentTypes()), int64_t{function.getNumResults()},
@@ -75,10 +93,11 @@ struct ConvertGraphToRuntime : impl::ConvertGraphToRuntimeBase<ConvertGraphToRun
            isForGpu ? Word(*deviceCode) : int64_t{0}});
       builder.symbols.erase(function);
     }
-    StringAttr info =
-        builder.addWords(symbol, {int64_t{EW_MODULE_VERSION}, int64_t{sizeof(ew_host)},
-                                  builder.addString(target->features), std::ssize(entries),
-                                  builder.addWords("functions", functions)});
+    StringAttr info = builder.addWords(
+        symbol, {int64_t{EW_MODULE_VERSION}, int64_t{sizeof(ew_host)},
+                 builder.addString(target->features), std::ssize(entries),
+                 builder.addWords("functions", functions), builder.addString(target->name),
+                 /*fallback=*/int64_t{0}, builder.addWords("function_labels", labels)});
     if (info != symbol) {
       emitError(module.getLoc(), "the symbol '") << symbol << "' is taken; choose another";
       return signalPassFailure();

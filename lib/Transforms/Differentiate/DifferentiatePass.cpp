@@ -1,3 +1,4 @@
+#include "lib/Target/Labels.h"
 #include "lib/Transforms/Differentiate/Adjoint.h"
 #include "lib/Transforms/Differentiate/Signatures.h"
 
@@ -58,6 +59,7 @@ struct GraphDifferentiate : impl::GraphDifferentiateBase<GraphDifferentiate> {
       return failure();
     if (varied->empty())
       return function.emitOpError("has no floating-point argument to differentiate");
+    dropLabels(function);
     Block &body = function.front();
     unsigned numArguments = body.getNumArguments();
     SetVector<Value> inputs;

@@ -1,3 +1,4 @@
+#include "lib/Target/Labels.h"
 #include "lib/Transforms/Normalize/Normalizer.h"
 
 #include "edgewise/Passes.h"
@@ -79,10 +80,11 @@ struct GraphNormalize : impl::GraphNormalizeBase<GraphNormalize> {
     if (!isStraightLine(source))
       return source.emitOpError("needs to be one block that returns");
     FailureOr<FunctionType> signature = boundarySignature(source);
-    if (failed(signature))
+    if (failed(signature) || failed(Labels::of(source)))
       return failure();
     auto builder = OpBuilder::atBlockEnd(module.getBody());
     auto target = func::FuncOp::create(builder, source.getLoc(), source.getName(), *signature);
+    copyLabels(source, target);
     builder.setInsertionPointToStart(target.addEntryBlock());
     if (failed(Normalizer(builder, source.getLoc()).run(source, target)))
       return failure();

@@ -232,6 +232,18 @@ LogicalResult Normalizer::readConcat(tensor::ConcatOp op) {
 
 LogicalResult Normalizer::readReshape(Operation *op) {
   Value source = op->getOperand(0), result = op->getResult(0);
+  ArrayRef from = cast<ShapedType>(source.getType()).getShape(),
+           to = cast<ShapedType>(result.getType()).getShape();
+  // Between graph ops, a cast may turn a static first axis into rows, or the reverse.
+  if (isa<tensor::CastOp>(op) && isa<func::FuncOp>(op->getParentOp()) &&
+      hasRows(source) != hasRows(result) && from.drop_front() == to.drop_front() &&
+      ShapedType::isStaticShape(to.drop_front())) {
+    Value tensor = stored(source);
+    if (hasRows(source))
+      requireSizes(terms.rowCount(tensor), {terms.builder.getIndexAttr(to[0])}, "a cast tensor");
+    defineStored(result, retyped(tensor, result.getType()));
+    return success();
+  }
   if (sizesAroundDynamicAxis(source.getType()) != sizesAroundDynamicAxis(result.getType()))
     return op->emitOpError("needs to leave the dynamic axis alone, and the others static, got ")
            << source.getType() << " to " << result.getType();

@@ -124,7 +124,8 @@ def combiner(kind: str, dtype: torch.dtype) -> str:
     return "arith." + _COMBINERS[kind][0 if dtype.is_floating_point else 1 + (dtype == torch.bool)]
 
 
-def _identity(kind: str, dtype: torch.dtype) -> Number:
+def identity(kind: str, dtype: torch.dtype) -> Number:
+    """What a reduction starts from."""
     if kind in ("sum", "prod") or dtype == torch.bool:
         return int(kind in ("prod", "min"))
     if dtype.is_floating_point:
@@ -287,7 +288,7 @@ class Emitter(ABC):
         if value_shape(axes) == array.value.type.shape:
             return array._replace(axes=tuple(axes))
         loops, op = range(len(axes)), combiner(kind, array.dtype)
-        start = self.full(_identity(kind, array.dtype), axes, array.dtype)
+        start = self.full(identity(kind, array.dtype), axes, array.dtype)
 
         def fold(element: str, total: str) -> str:
             return self.builder.emit(f"{op} {total}, {element} : {array.value.type.element}")

@@ -25,6 +25,15 @@ ELEMENT_TYPES = {
 Number = bool | int | float
 
 
+def quoted(text: str) -> str:
+    """As an IR string, with every byte that could end or bend it escaped."""
+    escaped = "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
+        for byte in text.encode(errors="replace")
+    )
+    return f'"{escaped}"'
+
+
 class Location(NamedTuple):
     """A place in the user's code."""
 
@@ -33,12 +42,8 @@ class Location(NamedTuple):
     column: int = 0
 
     def attribute(self) -> str:
-        """As IR, with every byte that could end or bend the string escaped."""
-        file = "".join(
-            chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
-            for byte in self.file.encode(errors="replace")
-        )
-        return f'loc("{file}":{self.line}:{self.column})'
+        """As IR."""
+        return f"loc({quoted(self.file)}:{self.line}:{self.column})"
 
 
 class NotCompilable(Exception):

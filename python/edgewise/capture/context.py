@@ -1,6 +1,7 @@
 """What the rules work with, in a region and between graph ops alike."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -17,6 +18,7 @@ class Context(Emitter):
     def __init__(self, builder: Builder, node: fx.Node) -> None:
         super().__init__(builder)
         self.node = node
+        self.symbols: dict[sympy.Symbol, Callable[[], Array]] = {}
 
     @abstractmethod
     def axes_of(self, sizes: Any) -> Axes:

@@ -66,7 +66,7 @@ class Importer(Context):
         self._values: dict[fx.Node, Any] = {}
         self._used: dict[fx.Node, set[fx.Node]] = defaultdict(set)
         self.table_lengths: list[torch.Size] = []
-        self.symbols: dict[sympy.Symbol, Callable[[], Array]] = {graph.degree: self.degree}
+        self.symbols[graph.degree] = self.degree
 
     def run(self, needed: Collection[fx.Node] | None = None) -> dict[Hashable, Value]:
         """The graph's results, for one row. Raises ``NotCompilable``.

@@ -20,7 +20,12 @@ def user_location(frames: Sequence[Location]) -> Location | None:
     return own[-1] if own else None
 
 
-def parse_stack(stack: str | None) -> Location | None:
-    """The same for a printed stack."""
+def frames_of(stack: str | None) -> list[Location]:
+    """Those of a printed stack."""
     frames = re.findall(r'^ *File "(.*)", line (\d+), in ', stack or "", re.MULTILINE)
-    return user_location([Location(file, int(line), 1) for file, line in frames])
+    return [Location(file, int(line), 1) for file, line in frames]
+
+
+def parse_stack(stack: str | None) -> Location | None:
+    """``user_location`` of a printed stack."""
+    return user_location(frames_of(stack))

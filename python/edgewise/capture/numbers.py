@@ -9,6 +9,7 @@ from torch import fx
 
 from edgewise.capture.arrays import Array, combiner
 from edgewise.capture.builder import NotCompilable, Type
+from edgewise.capture.context import Context
 
 if TYPE_CHECKING:
     from edgewise.capture.importer import Importer
@@ -56,7 +57,7 @@ def _source(importer: "Importer", node: fx.Node) -> Array:
     return Array(importer.region.computed(node, None, type, how), ())
 
 
-def to_array(importer: "Importer", expression: sympy.Basic) -> Array:
+def to_array(importer: Context, expression: sympy.Basic) -> Array:
     """An i64, f64 or boolean of rank 0."""
     dtype = torch.int64 if expression.is_integer else torch.float64
     if expression.is_Symbol:

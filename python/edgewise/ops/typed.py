@@ -58,7 +58,8 @@ def as_types(types: Ids, count: int, num_types: int, what: str, device: torch.de
     vector = as_vector(types, what)
     if len(vector) != count:
         raise DGLError(f"{what} must have length {count}, got {len(vector)}")
-    check_once(as_ids, vector, num_types, what, vector.device)
+    if not torch.compiler.is_exporting():
+        check_once(as_ids, vector, num_types, what, vector.device)
     return vector.to(device)
 
 
@@ -72,7 +73,7 @@ def typed_product(rows: Tensor, table: Tensor, types: Ids, what: str) -> Tensor:
         )
     if not torch.compiler.is_dynamo_compiling():
         return _run_alone(rows, table, types, what)
-    if _is_in_user_function():
+    if _is_in_user_function() or torch.compiler.is_exporting():
         return _formula(rows, table, types)
     # The caller's own torch.compile might store that lookup.
     return torch.compiler.disable(_run_alone)(rows, table, types, what)  # type: ignore[no-any-return,no-untyped-call]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise import rows as any_rows
+from edgewise import symbolic
 from edgewise.adjacency import degree_buckets
 from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
@@ -173,6 +174,21 @@ def reduce_by_buckets(call: Call, function: UserFunction) -> dict[str, Tensor]:
             )
     joined = {name: torch.cat([part[name] for part in results]) for name in results[0]}
     return _written(joined, nodes, {}, structure.num_dst)
+
+
+def reduce_symbolically(call: Call, messages: Fields, function: UserFunction) -> dict[str, Tensor]:
+    """Trace a reducer for an export: on all nodes at once, with a symbol for their degree."""
+    structure = call.structure
+    opened = symbolic.OPEN_MAILBOXES(structure.end("dst"), structure.num_dst)
+    batch = NodeBatch(
+        _rows_of("dst", call.fields["dst"], None),
+        LazyFields("mailbox", messages, lambda name: symbolic.MAILBOX(opened, messages[name])),
+        structure.num_dst,
+        lambda: torch.arange(structure.num_dst, dtype=structure.idtype, device=structure.device),
+        lambda: call.relation[2],
+    )
+    results = _results(function, batch, structure.device)
+    return {name: symbolic.REDUCED(opened, rows) for name, rows in results.items()}
 
 
 def _reduce_nothing(call: Call, function: UserFunction) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""Message passing within a model that ``torch.compile`` traces. Dynamo traces all of this file.
+"""Message passing within a model that is compiled or exported. Dynamo traces all of this file.
 
 A function here gives None for a call that must end the traced graph, and run as it does outside.
 """
@@ -9,6 +9,8 @@ from typing import Any
 
 from torch import Tensor
 
+from edgewise import symbolic
+from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
 from edgewise.passing import eager, operators
 from edgewise.passing.call import UNTYPED, Call, Fields, Role, Selection
@@ -72,15 +74,21 @@ def _operands(call: Call, message: MessageFunction) -> list[Tensor]:
     return [_dense(call.fields[_ROLES[target]], name) for target, name in message.operands]
 
 
+def _is_exported(structure: Structure) -> bool:
+    return isinstance(structure, symbolic.SymbolicStructure)
+
+
 def _send(call: Call, message: Any) -> dict[str, Tensor]:
     if not isinstance(message, MessageFunction):
+        if _is_exported(call.structure):
+            return eager.send(call, message)
         if not _backend_fuses() or not callable(message):
             raise _Unsuited
         fields: dict[Role, Fields] = {r: _FloatFields(own) for r, own in call.fields.items()}
         return eager.send(Call(call.structure, fields, relation=call.relation), message)
     operands = _operands(call, message)
     sent = operators.GSDDMM(*_edges(call.structure), operators.name_of(message), operands)
-    if _backend_fuses():
+    if _backend_fuses() or _is_exported(call.structure):
         # The operator has checked the operands, and is dropped with its unused result.
         sent = _spelled_out(call.structure, message, operands).reshape(sent.shape)
     return {message.out_field: sent}
@@ -104,21 +112,29 @@ def _spelled_out(structure: Structure, message: MessageFunction, operands: list[
 
 
 def _send_and_reduce(call: Call, messages: Sequence[Any], reducers: Sequence[Any]) -> Fields:
-    builtins, sent = {}, {}
+    builtins, sent, fuses = {}, {}, _backend_fuses() or _is_exported(call.structure)
     for message in messages:
-        if isinstance(message, MessageFunction) and not _backend_fuses():
+        if isinstance(message, MessageFunction) and not fuses:
             builtins[message.out_field] = operators.name_of(message), _operands(call, message)
         else:
             sent.update(_send(call, message))
     builtins.update({name: ("copy_e", [rows]) for name, rows in sent.items()})
     reduced = {}
     for reducer in reducers:
+        if not isinstance(reducer, ReduceFunction):
+            reduced.update(eager.reduce_symbolically(call, sent, reducer))
+            continue
         if reducer.msg_field not in builtins:
             raise _Unsuited
         name, operands = builtins[reducer.msg_field]
         edges = _edges(call.structure)
         reduced[reducer.out_field] = operators.GSPMM(*edges, name, reducer.name, operands)
     return reduced
+
+
+def _untraceable(structure: Structure) -> Any:
+    if _is_exported(structure):
+        raise DGLError("only calls on all edges are exported")
 
 
 def send_and_reduce(
@@ -132,11 +148,11 @@ def send_and_reduce(
     selection: Selection | None = None,
     relation: Any = UNTYPED,
 ) -> dict[str, Tensor] | None:
-    """As the engine's, for all edges and builtin reducers."""
+    """As the engine's, for all edges. Only an export takes a user's reducer."""
     reducers = _as_list(reduce)
     are_builtin = [isinstance(reducer, ReduceFunction) for reducer in reducers]
-    if selection is not None or not reducers or not all(are_builtin):
-        return None
+    if selection is not None or not reducers or not (all(are_builtin) or _is_exported(structure)):
+        return _untraceable(structure)
     call = Call(structure, {"src": src, "dst": dst, "edge": edge}, relation=relation)
     try:
         reduced = dict(_send_and_reduce(call, _as_list(message), reducers))
@@ -159,7 +175,7 @@ def apply_edges(
     """As the engine's, for all edges."""
     call = Call(structure, {"src": src, "dst": dst, "edge": edge}, relation=relation)
     if edge_ids is not None or not _as_list(function):
-        return None
+        return _untraceable(structure)
     results = {}
     try:
         for message in _as_list(function):

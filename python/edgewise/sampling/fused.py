@@ -3,14 +3,17 @@
 import operator
 from collections.abc import Mapping, Sequence
 
-from edgewise import _native
+import torch
+from torch import Tensor
+
+from edgewise import _native, symbolic
 from edgewise.base import EID, NID
 from edgewise.blocks import calling_runtime, node_types, nodes_on_cpu, to_block, wrap
 from edgewise.devices import Device, as_device
 from edgewise.errors import DGLError
 from edgewise.graphs.derived import block_of
 from edgewise.graphs.dglgraph import DGLGraph
-from edgewise.graphs.ids import Ids, as_count
+from edgewise.graphs.ids import Ids, as_count, as_vector
 from edgewise.random import draw_seed, seeded
 from edgewise.sampling.draws import Drawing, Fanout, as_list, fanouts_by_relation
 from edgewise.sampling.frontiers import sample_neighbors
@@ -44,6 +47,17 @@ def sample_blocks(
         raise DGLError(f"expected prob or mask but not both, got {prob!r} and {mask!r}")
     if (layers := as_list(fanouts)) is None:
         raise DGLError(f"fanouts must be a list with an entry for each layer, got {fanouts!r}")
+    if isinstance(g._structures[0], symbolic.SymbolicStructure):
+        if (
+            len(g._structures) > 1
+            or edge_dir != "in"
+            or exclude_eids is not None
+            or seed is not None
+        ):
+            raise DGLError(
+                "an export samples the in-edges of one relation, with no seed or exclusions"
+            )
+        return _traced_blocks(g, as_vector(nodes, "nodes"), layers, replace, prob or mask)
     device, destinations = as_device(output_device, g.device), nodes_on_cpu(g, nodes)
     types = node_types(g, destinations)
     by_hop = [fanouts_by_relation(g, fanout) for fanout in reversed(layers)]
@@ -73,6 +87,22 @@ def sample_blocks(
             block_of(g, structures, sources, destinations, edge_ids, reverse=drawing.outward)
         )
         destinations = sources
+    return blocks[::-1]
+
+
+def _traced_blocks(
+    g: DGLGraph, nodes: Tensor, fanouts: Sequence[Fanout], replace: bool, weights: str | None
+) -> list[DGLGraph]:
+    structure, blocks = g.structure, []
+    parent = structure.end("src"), structure.end("dst")
+    for hop, fanout in enumerate(reversed(fanouts)):
+        how = hop, fanout, replace, None if weights is None else g.edata[weights]
+        ends, sources, edge_ids = symbolic.SAMPLE_BLOCK(*parent, nodes, *how)
+        num_src, num_dst = sources.shape[0], nodes.shape[0]
+        torch._check(num_dst <= num_src)
+        sample = symbolic.SymbolicStructure(ends[0], ends[1], num_src, num_dst, structure.idtype)
+        blocks.append(block_of(g, [sample], [sources], [nodes], [edge_ids]))
+        nodes = sources
     return blocks[::-1]
 
 

@@ -10,12 +10,14 @@ from edgewise import adjacency
 from edgewise.base import EID
 from edgewise.errors import DGLError
 from edgewise.graphs.editing import Editing, Graph
+from edgewise.graphs.fields import Fields, append_rows
 from edgewise.graphs.ids import Ids, check_idtype
 from edgewise.graphs.lazy import Frame, take_now
 from edgewise.graphs.schema import EdgeType, Part
 from edgewise.ops.kernels import reduce_edges
 from edgewise.rows import is_sparse
 from edgewise.structure import Structure
+from edgewise.symbolic import SymbolicStructure
 
 
 def require_homogeneous(g: Editing, action: str) -> None:
@@ -116,13 +118,42 @@ def add_self_loop(
         elif fill_data is not None and not is_sparse(value):
             data[name] = value.new_full((structure.num_dst, *value.shape[1:]), fill_data)
     nodes = torch.arange(structure.num_dst, dtype=structure.native_dtype, device=g.device)
+    if isinstance(structure, SymbolicStructure):
+        loops = {"src": nodes, "dst": nodes}
+        ends = append_rows(_ends(structure), structure.num_edges, loops, len(nodes))
+        return _traced_edit(
+            g, part, ends, append_rows(fields, structure.num_edges, data, len(nodes))
+        )
     return add_edges(g, nodes, nodes, data, etype)
+
+
+def _ends(structure: Structure) -> Fields:
+    return {"src": structure.end("src"), "dst": structure.end("dst")}
+
+
+def _traced_edit(g: Graph, part: Part, ends: Fields, fields: Fields) -> Graph:
+    """The graph with other edges in one relation, while it is exported."""
+    structures, frames = list(g._structures), [frame.copy() for frame in g._frames]
+    old = structures[part]
+    structures[part] = SymbolicStructure(
+        ends["src"], ends["dst"], old.num_src, old.num_dst, old.idtype
+    )
+    frames[part] = fields
+    return g._with_structures(structures, None, frames)
 
 
 def remove_self_loop(g: Graph, etype: EdgeType = None) -> Graph:
     """The graph without the edges from a node to itself. A batch stays a batch."""
     _refuse_bipartite(g, [g._schema.edge_part(etype)], "remove_self_loop")
     structure = g._structure_of(etype)
+    if isinstance(structure, SymbolicStructure):
+        part, kept = g._schema.edge_part(etype), structure.end("src") != structure.end("dst")
+        ends, fields = (
+            {k: v[kept] for k, v in own.items()} for own in (_ends(structure), g._frames[part])
+        )
+        edited = _traced_edit(g, part, ends, fields)
+        edited._batch = {each: own for each, own in g._batch.items() if each != part}
+        return edited
     return remove_edges(g, (structure.end("src") == structure.end("dst")).nonzero()[:, 0], etype)
 
 

@@ -21,7 +21,8 @@ static ew_module *wrapModule(const char *path) {
   static const int64_t shape[] = {EW_DYNAMIC};
   static const ew_type_info vector = {EW_KIND_TENSOR, kDLFloat, 32, 1, shape};
   static const ew_function_info function = {"twice", twice, 1, &vector, 1, &vector, &code};
-  static const ew_module_info info = {EW_MODULE_VERSION, sizeof(ew_host), "", 1, &function};
+  static const ew_module_info info = {
+      EW_MODULE_VERSION, sizeof(ew_host), "", 1, &function, NULL, NULL, NULL};
   FILE *file = fopen(path, "r");
   EXPECT(file && fread(ptx, 1, sizeof(ptx), file) < sizeof(ptx));
   fclose(file);

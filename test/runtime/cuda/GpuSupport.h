@@ -67,7 +67,8 @@ public:
   const ew_function_info function;
 
 private:
-  ew_module_info info{EW_MODULE_VERSION, sizeof(ew_host), "", 1, &function};
+  ew_module_info info{EW_MODULE_VERSION, sizeof(ew_host), "",      1,
+                      &function,         nullptr,         nullptr, nullptr};
   Module wrapped = Module::wrap(info);
 };
 

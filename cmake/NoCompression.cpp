@@ -1,4 +1,4 @@
-// Takes the place of LLVM's calls to zlib and zstd, so that the wheel needs neither. LLVM
+// Takes the place of LLVM's calls to zlib and zstd, so that Edgewise needs neither. LLVM
 // compresses only debug and profile sections, and kernels have none.
 #include "llvm/Support/Compression.h"
 
@@ -6,7 +6,7 @@
 
 namespace llvm::compression {
 
-static constexpr const char *reason = "Edgewise's wheel was built without zlib and zstd";
+static constexpr const char *reason = "Edgewise was built without zlib and zstd";
 
 const char *getReasonIfUnsupported(Format) { return reason; }
 

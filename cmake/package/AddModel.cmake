@@ -1,0 +1,50 @@
+# edgewise_add_model(<name> <file.mlir> [CPU <name>...] [GPU <architecture>...])
+#
+# Compiles the file during the build. Linking the target <name> gives the header <name>.h, the code
+# and the runtime. A cross build sets EDGEWISE_COMPILE to the build machine's edgewise-compile.
+function(edgewise_add_model name source)
+  cmake_parse_arguments(PARSE_ARGV 2 given "" "" "CPU;GPU")
+  if(given_UNPARSED_ARGUMENTS OR given_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "Usage: edgewise_add_model(<name> <file.mlir> [CPU <name>...] [GPU <architecture>...])")
+  endif()
+  if(EDGEWISE_COMPILE)
+    set(compile ${EDGEWISE_COMPILE})
+  elseif(TARGET Edgewise::compile)
+    set(compile $<TARGET_FILE:Edgewise::compile>)
+  else()
+    message(FATAL_ERROR "This installation of Edgewise has the runtime alone. Set EDGEWISE_COMPILE to an edgewise-compile.")
+  endif()
+
+  if(NOT given_CPU AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(given_CPU aarch64)
+  elseif(NOT given_CPU AND NOT given_GPU)
+    set(given_CPU x86-64 x86-64-v3 x86-64-v4)
+  endif()
+  set(flags "")
+  foreach(kind CPU GPU)
+    if(given_${kind})
+      list(JOIN given_${kind} , values)
+      string(TOLOWER ${kind} flag)
+      list(APPEND flags --${flag}=${values})
+    endif()
+  endforeach()
+  if(CMAKE_C_COMPILER)
+    list(APPEND flags --linker=${CMAKE_C_COMPILER})
+  else()
+    list(APPEND flags --linker=${CMAKE_CXX_COMPILER})
+  endif()
+
+  get_filename_component(source ${source} ABSOLUTE)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}.edgewise)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(
+    OUTPUT ${folder}/${name}.h ${folder}/lib${name}.a ${folder}/lib${name}.so
+    COMMAND ${compile} ${source} --emit=folder --name=${name} ${flags} -o ${folder}
+    DEPENDS ${source} ${compile}
+    VERBATIM)
+  add_custom_target(${name}-compiled DEPENDS ${folder}/${name}.h ${folder}/lib${name}.a)
+  add_library(${name} INTERFACE)
+  add_dependencies(${name} ${name}-compiled)
+  target_include_directories(${name} INTERFACE ${folder})
+  target_link_libraries(${name} INTERFACE ${folder}/lib${name}.a Edgewise::runtime m)
+endfunction()
