@@ -29,6 +29,8 @@ void registerTargets() {
 
 namespace {
 
+constexpr llvm::StringLiteral kBaselineX86Features[] = {"64bit", "cmov", "cx8",  "fxsr",
+                                                        "mmx",   "sse",  "sse2", "x87"};
 constexpr llvm::StringLiteral kTestedX86Features[] = {
 #define EW_X86_FEATURE(name) name,
 #include "edgewise/cpu_features.def"
@@ -57,8 +59,7 @@ std::optional<llvm::Triple> tripleWithCpu(llvm::StringRef name) {
 /// Turns off what the loader cannot test for, and what a virtual machine hides.
 std::string x86Overrides(llvm::StringRef name, bool isNative) {
   llvm::SubtargetFeatures overrides;
-  llvm::SmallVector<llvm::StringRef> implied, baseline;
-  llvm::X86::getFeaturesForCPU("x86-64", baseline);
+  llvm::SmallVector<llvm::StringRef> implied;
   if (llvm::X86::parseArchX86(name) != llvm::X86::CK_None)
     llvm::X86::getFeaturesForCPU(name, implied);
   // This lists every instruction set that LLVM can detect, present or not.
@@ -70,7 +71,7 @@ std::string x86Overrides(llvm::StringRef name, bool isNative) {
       if (host.lookup(feature))
         overrides.AddFeature(feature);
   for (llvm::StringRef feature : implied)
-    if (feature != "64bit" && !llvm::is_contained(baseline, feature) &&
+    if (!llvm::is_contained(kBaselineX86Features, feature) &&
         (!llvm::is_contained(kTestedX86Features, feature) || (isNative && !host.lookup(feature))))
       overrides.AddFeature(feature, false);
   return overrides.getString();

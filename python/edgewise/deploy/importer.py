@@ -113,7 +113,8 @@ class ModelImporter(RowEmitter):
         count = expression_of(size)
         weights = [example_of(node) for node in self._specs if node not in self.paths]
         if count.is_Integer and not any(weight.shape[:1] == (count,) for weight in weights):
-            guards = [guard for guard in self.trace.guards() if count in guard.expr.args]
+            equations = [guard for guard in self.trace.guards() if isinstance(guard.expr, sympy.Eq)]
+            guards = [guard for guard in equations if count in sympy.solve(guard.expr)]
             place = place_of_guard(guards[0]) if guards else None
             raise NotCompilable(f"it fixes a size of {path} at {count}, the example's", place)
 
@@ -216,14 +217,13 @@ class ModelImporter(RowEmitter):
             self.check(result)
         return result
 
-    def enter_op(self) -> list[Any]:
-        """The values of the op's arguments, which must all have the same rows as its result."""
-        arguments, keywords = fx.node.map_arg((self.node.args, self.node.kwargs), self.value_of)
+    def enter_op(self) -> list[Rows]:
+        """For an op that lines up its operands' rows. Those of its result come first."""
         rows = self.rows_in(self.example, list(map(example_of, self.node.all_input_nodes)))
         if len({each.mask for each in rows}) > 1:
             raise NotCompilable("it lines up rows that different masks have chosen")
         self.on(rows)
-        return [arguments, keywords]
+        return rows
 
     def _on_each_row(self, node: fx.Node) -> Any:
         if node.target is operator.getitem:
@@ -232,11 +232,10 @@ class ModelImporter(RowEmitter):
                 raise item
             self.on(self.rows_in(self.example))
             return item
-        for operand in node.all_input_nodes:
-            self.value_of(operand)
+        arguments, keywords = fx.node.map_arg((node.args, node.kwargs), self.value_of)
         if node.target not in RULES or RULES[node.target].takes_nodes:
             raise NotCompilable("there is no rule for it")
-        arguments, keywords = self.enter_op()
+        self.enter_op()
         return RULES[node.target].function(self, *arguments, **keywords)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from edgewise.capture.arrays import ALL, UNIT, Array, Axis, combiner, value_shape
+from edgewise.capture.arrays import ALL, UNIT, Array, Axis, combiner, require_static, value_shape
 from edgewise.capture.builder import NotCompilable, Type, type_list
 from edgewise.capture.rules.layout import pick, replaced, take
 from edgewise.deploy.importer import ModelImporter, example_of, export_rule
@@ -65,12 +65,31 @@ def _is_across_rows(array: Array, dim: int) -> bool:
     return any(axis.extents for axis in replaced(array.axes, dim))
 
 
+def _from_the_end(b: ModelImporter, ids: Array, length: str) -> Array:
+    """Only ``x[ids]`` counts negative ids backwards."""
+    if b.node.target is not aten.index.Tensor:
+        return ids
+    is_negative = b.compare("lt", ids, b.operand(0, torch.int64))
+    return b.where(is_negative, b.map("arith.addi", ids, b.as_number(length)), ids)
+
+
+def _checked(b: ModelImporter, ids: Array, size: int) -> Array:
+    """The ids, by way of a look-up that fails the call if one is out of range."""
+    rows = b.enter_op()
+    ids = _from_the_end(b, b.cast(ids, torch.int64), b.index(size))
+    is_negative = b.compare("lt", ids, b.operand(0, torch.int64))
+    static = [dim for dim, axis in enumerate(ids.axes) if not axis.extents]
+    worst = b.reduce("max", b.where(is_negative, b.operand(size, torch.int64), ids), static)
+    has_rows = len(static) < len(ids.axes)
+    vector = b.masked(worst, rows[0].mask, 0) if has_rows else b.as_rows(worst, 0)
+    found = b.lookup(b.iota(b.index(size)), vector)
+    zero = b.map("arith.subi", found._replace(axes=vector.axes), vector)
+    return b.map("arith.addi", ids, zero if has_rows else b.as_static(zero, 1))
+
+
 def _pick_in_each_row(b: ModelImporter, table: Array, dim: int, index: Array) -> Array:
     """``index`` has the result's axes, or 1 in their place."""
-    b.enter_op()
-    size = b.operand(table.axes[dim].size, index.dtype)
-    is_negative = b.compare("lt", index, b.operand(0, index.dtype))
-    index = b.cast(b.where(is_negative, b.map("arith.addi", index, size), index), torch.int64)
+    index = _checked(b, index, require_static(table.axes[dim]))
     table = table._replace(axes=replaced(table.axes, dim, table.axes[dim], UNIT))
     index = index._replace(axes=replaced(index.axes, dim, UNIT, index.axes[dim]))
     picked = pick(b, table, dim, index)
@@ -83,7 +102,9 @@ def _gather(b: ModelImporter, node: fx.Node, dim: int, ids: Ids) -> Array:
         b.bind(ids.graph, ids.key, example_of(node).shape[dim])
         table = b.where_received.get((table.value, ids.graph, ids.key, ids.mask), table)
         return b.gather(ids.graph, ids.key, table)
-    rows = b.lookup(table, ids.vector())
+    vector = ids.vector()
+    b.on([Rows(lambda: b.length_of(vector.value))])
+    rows = b.lookup(table, _from_the_end(b, vector, b.length_of(table.value)))
     return rows if ids.axis == ALL else b.as_static(rows, ids.axis.size)
 
 
@@ -242,6 +263,17 @@ def _scatter(
     if replaced(b.value_of(index).axes, dim) != replaced(b.axes_of(b.example.shape), dim):
         raise NotCompilable("its index is smaller than its tensor")
     return _reduce(b, start, dim, Ids(b, index, dim), values, reduce, include_self)
+
+
+@export_rule(aten.scatter.value)
+def _mark(b: ModelImporter, start: fx.Node, dim: int, index: fx.Node, number: Any) -> Array:
+    """As in a one-hot encoding."""
+    old, ids = b.value_of(start), b.value_of(index)
+    if ids.axes != replaced(old.axes, dim, UNIT):
+        raise NotCompilable("it needs one index for each vector along its axis")
+    ids = _checked(b, ids, require_static(old.axes[dim]))
+    is_marked = b.compare("eq", b.positions(old.axes, dim), ids)
+    return b.where(is_marked, b.operand(b.value_of(number)), old)
 
 
 @export_rule(aten.index_reduce.default)

@@ -71,25 +71,25 @@ class Inputs:
     def _add_graph(self, path: str, graph: DGLGraph) -> Builder:
         schema, idtype = graph._schema, graph.idtype
         paths = {part: _paths_of(path, graph, part) for part in schema.parts}
+        for part in schema.edge_parts:
+            counts = tuple(paths[end].rows for end in schema.ends[part])
+            get: Any = functools.partial(graph._structures.__getitem__, part)
+            self.leaves[paths[part].rows] = Leaf(
+                "edges", get, f"the graph {paths[part].name}", counts
+            )
+        for part in schema.node_parts:
+            get = functools.partial(graph._counts.__getitem__, part)
+            self.leaves[paths[part].rows] = Leaf("count", get, f"the nodes of {paths[part].name}")
         fields = {part: self._add_fields(paths[part].data, graph, part) for part in schema.parts}
-        batch_size = f"{path}.batch_size"
-        self.leaves[batch_size] = Leaf(
-            "count", lambda: graph.batch_size, f"the number of graphs in {path}"
-        )
         for part, own in paths.items():
             rows = "edge" if part < 0 else "node"
-            self.leaves[own.batch] = Leaf(
-                "tensor",
-                functools.partial(_owners, graph, part),
-                f"for each {rows} of {own.name}, the number of its graph, from 0",
-            )
-            if part < 0:
-                counts = tuple(paths[end].rows for end in schema.ends[part])
-                get = functools.partial(graph._structures.__getitem__, part)
-                self.leaves[own.rows] = Leaf("edges", get, own.name, counts)
-            else:
-                get = functools.partial(graph._counts.__getitem__, part)
-                self.leaves[own.rows] = Leaf("count", get, f"the number of nodes of {own.name}")
+            text = f"for each {rows} of {own.name}, the number of its graph, from 0"
+            self.leaves[own.batch] = Leaf("tensor", functools.partial(_owners, graph, part), text)
+        batch_size = f"{path}.batch_size"
+        text = f"the number of graphs in {path}"
+        self.leaves[batch_size] = Leaf("count", lambda: graph.batch_size, text)
+        # Dynamo cannot trace the first use of a cached property.
+        _ = schema.slice(-1), graph.is_block or schema.of_block.slice(-1)
         self.constants[path] = repr((schema.relations, graph.is_block))
 
         def build(traced: Mapping[str, Tensor]) -> DGLGraph:

@@ -4,12 +4,12 @@ import contextlib
 import inspect
 import itertools
 import logging
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-from unittest import mock
 
 import sympy
 import torch
@@ -21,9 +21,8 @@ from edgewise.capture.decompositions import DECOMPOSITIONS
 from edgewise.capture.locations import frames_of, user_location
 from edgewise.deploy.inputs import Inputs, by_name, example_of
 
-_LIBRARY_FOLDERS = re.compile(
-    r"[/\\](torch_geometric|edgewise)[/\\](nn|utils)[/\\]|/torch_geometric"
-)
+_LAYERS = re.compile(r"/(torch_geometric|edgewise/nn)/")
+_STANDARD_LIBRARY = os.path.dirname(inspect.__file__)
 
 
 class Trace(NamedTuple):
@@ -44,8 +43,8 @@ class Trace(NamedTuple):
 
 def place_in(stack: str | None) -> Location | None:
     """The innermost line of the user's own, or else of a library's layer."""
-    frames = frames_of(stack)
-    own = [frame for frame in frames if not _LIBRARY_FOLDERS.search(frame.file)]
+    frames = [f for f in frames_of(stack) if os.path.dirname(f.file) != _STANDARD_LIBRARY]
+    own = [frame for frame in frames if not _LAYERS.search(frame.file)]
     return user_location(own) or user_location(frames)
 
 
@@ -121,12 +120,13 @@ def _for_inference(model: nn.Module) -> Iterator[None]:
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """PyTorch would print the partial trace of a failure."""
-    with (
-        warnings.catch_warnings(),
-        mock.patch.object(logging.root.manager, "disable", logging.ERROR),
-    ):
-        warnings.simplefilter("ignore")
-        yield
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)
 
 
 def _reason(error: Exception) -> str:

@@ -122,7 +122,7 @@ MODELS = {
         "graph x",
         "edges x",
     ),
-    "dgl_gin": (DglGin, "graph x", "edges num_graphs batch x"),
+    "dgl_gin": (DglGin, "graph x", "edges batch num_graphs x"),
     "dgl_rgcn": (
         lambda: DglStack(*_pair(ew.nn.RelGraphConv, RELATIONS, "basis", 2)),
         "graph x types",
