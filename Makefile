@@ -9,7 +9,7 @@ KIT_ENVIRONMENT := .cache/gpu-kit
 .NOTPARALLEL:
 .PHONY: build setup demo bench bench-full docs format lint tidy test test-quick test-full \
         test-random test-runtime-alone test-sanitizers test-threads test-wheel wheel \
-        bench-gpu bench-models bench-relations bench-sampling bench-sparse bench-store bench-survey \
+        bench-deploy bench-gpu bench-models bench-relations bench-sampling bench-sparse bench-store bench-survey \
         gpu-kit gpu-quality test-gpu-kit
 
 build: setup
@@ -25,6 +25,9 @@ demo: build
 bench bench-full: build
 	@scripts/setup-dgl.sh
 	$(PYTHON) -m benchmarks $(if $(filter bench-full,$@),--full) $(ARGS)
+
+bench-deploy: build
+	$(PYTHON) -m benchmarks.deploy $(ARGS)
 
 bench-gpu: build
 	$(PYTHON) -m benchmarks.gpu $(ARGS)
@@ -101,6 +104,7 @@ test-gpu-kit: gpu-kit $(KIT_ENVIRONMENT)/installed
 	$(PYTHON) -m pytest -q test/wheel/test_gpu_kit.py
 
 test-random: build
+	EDGEWISE_JIT_CYCLES=1000 build/bin/edgewise-jit-tests --gtest_filter='Jit.Cycles*'
 	EDGEWISE_RANDOM_PROGRAMS=2000 EDGEWISE_SLOW=1 $(PYTEST)
 
 # LLVM's inline allocators would poison memory that its uninstrumented libraries then hand out.

@@ -38,7 +38,8 @@ typedef struct ew_compile_options {
   ew_lowering lowering;
   /** The file name in diagnostics; NULL for "<source>". */
   const char *source_name;
-  /** An LLVM CPU name, such as "x86-64-v3"; NULL for this machine's. */
+  /** An LLVM CPU name, such as "x86-64-v3", or several joined by commas; NULL for this machine's.
+   */
   const char *cpu;
   /** Gets each reordering and fusion decision as "file:line:column: text", on the calling thread.
    */
@@ -66,8 +67,8 @@ EW_API ew_status ew_compile(const char *source, size_t length, const ew_compile_
                             ew_module **out);
 
 /** Compiles ahead of time, and writes NAME.h, libNAME.so and libNAME.a into an existing folder.
- *  `name` is a C identifier. Here `cpu` may name another architecture, and `cpu` and `gpu` may be
- *  lists, joined by commas. It runs `cc`, or a cross compiler, to link. */
+ *  `name` is a C identifier. Here `cpu` may name another architecture, and `gpu` may be a list,
+ *  joined by commas. It runs `cc`, or a cross compiler, to link. */
 EW_API ew_status ew_compile_to_folder(const char *source, size_t length,
                                       const ew_compile_options *options, const char *folder,
                                       const char *name);

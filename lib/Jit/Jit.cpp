@@ -63,8 +63,7 @@ PipelineOptions pipelineFor(const ew_compile_options &options) {
                            .splitGradient = options.split_gradient != 0,
                            .gpuSchedule = options.gpu_schedule ? options.gpu_schedule : ""};
   if (options.gpu)
-    for (llvm::StringRef architecture : llvm::split(options.gpu, ','))
-      pipeline.gpus.emplace_back(architecture);
+    pipeline.gpus.emplace_back(options.gpu);
   for (const ew_gradient &gradient : llvm::ArrayRef(options.gradients, options.num_gradients))
     pipeline.gradients.push_back({{gradient.arguments, gradient.arguments + gradient.num_arguments},
                                   {gradient.results, gradient.results + gradient.num_results}});
@@ -154,8 +153,11 @@ ew_status compileToFolder(llvm::StringRef source, const ew_compile_options &opti
   if (llvm::Error error = Folder::checkName(name))
     return fail(EW_INVALID_ARGUMENT, llvm::toString(std::move(error)));
   PipelineOptions pipeline = pipelineFor(options);
-  if (options.gpu)
+  if (options.gpu) {
+    auto architectures = llvm::split(options.gpu, ',');
+    pipeline.gpus = std::vector<std::string>(architectures.begin(), architectures.end());
     pipeline.ptxas = findPtxas();
+  }
   Messages messages;
   mlir::FailureOr<Folder> folder =
       messages.collect([&](llvm::raw_ostream &errors, const Listeners &listeners) {

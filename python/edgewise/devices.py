@@ -63,8 +63,9 @@ def check_once(check: Callable[..., object], value: Tensor, *arguments: Hashable
     """Call ``check(value, *arguments)``, which reads the elements and may raise.
 
     That waits for a GPU, so there it is skipped until the tensor changes, and during a capture.
+    An export has no elements to read.
     """
-    if is_capturing(value.device):
+    if is_capturing(value.device) or torch.compiler.is_exporting():
         return
     if not value.is_cuda or value.is_inference():
         check(value, *arguments)

@@ -38,10 +38,17 @@ void SafetensorsFile::readHeader() {
   dataOffset = sizeof(headerBytes) + headerBytes;
 
   const auto header = nlohmann::json::parse(text);
-  for (const auto &[name, entry] : header.items())
-    if (name != "__metadata__")
-      entries[name] = {entry.at("dtype"), entry.at("shape"), entry.at("data_offsets").at(0),
-                       entry.at("data_offsets").at(1)};
+  auto integers = [&](const nlohmann::json &list) -> const nlohmann::json & {
+    if (!list.is_array() || !std::ranges::all_of(list, &nlohmann::json::is_number_integer))
+      fail(EW_BAD_WEIGHTS, "'", path, "' has a damaged safetensors header: expected integers");
+    return list;
+  };
+  for (const auto &[name, entry] : header.items()) {
+    if (name == "__metadata__")
+      continue;
+    const nlohmann::json &offsets = integers(entry.at("data_offsets"));
+    entries[name] = {entry.at("dtype"), integers(entry.at("shape")), offsets.at(0), offsets.at(1)};
+  }
 }
 
 /// The tensors must fill the rest of the file, so that none is read from the wrong place.

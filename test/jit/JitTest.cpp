@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <unistd.h>
+
+#include <fstream>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -152,6 +155,60 @@ TEST(Jit, DiagnosticsNameTheSourceAndTheLine) {
   EXPECT_EQ(compileError(text, {.sourceName = "layer.mlir"})
                 .find("layer.mlir:3:15: error: custom op 'graph.update_all' builtin 'copy_e'"),
             0);
+}
+
+TEST(Jit, GivesEachDiagnosticToTheCallersThread) {
+  std::vector<std::string> seen;
+  auto note = [&, caller = std::this_thread::get_id()](const ew_diagnostic &each) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    seen.push_back(std::to_string(each.severity) + " " + each.file + ":" +
+                   std::to_string(each.line) + ":" + std::to_string(each.column) + " " +
+                   each.message);
+  };
+  compileError("func.func @f(%x: f32,\n  %x: f32) { return }",
+               {.sourceName = "f", .onDiagnostic = note});
+  EXPECT_EQ(seen, (std::vector<std::string>{"0 f:2:3 region entry argument '%x' is already in use",
+                                            "2 f:1:14 previously referenced here"}));
+}
+
+TEST(Jit, RunsTheBestOfSeveralCpusAndNoOtherArchitecture) {
+#ifdef __x86_64__
+  Module program = Module::compile(sumOfWidth(24), {.cpu = "x86-64-v3,x86-64,x86-64-v4"});
+  EXPECT_STREQ(ew_module_describe(program.get())->cpu,
+               __builtin_cpu_supports("avx512vl") ? "x86-64-v4"
+               : __builtin_cpu_supports("avx2")   ? "x86-64-v3"
+                                                  : "x86-64");
+  expectExactSum(program, 24);
+  EXPECT_THROW(Module::compile(sumOfWidth(4), {.cpu = "aarch64"}), Error);
+#endif
+}
+
+/// Resident bytes, and the number of mappings.
+std::pair<int64_t, int64_t> memoryInUse() {
+  int64_t size = 0, residentPages = 0;
+  std::ifstream("/proc/self/statm") >> size >> residentPages;
+  std::ifstream maps("/proc/self/maps");
+  return {residentPages * getpagesize(),
+          std::count(std::istreambuf_iterator<char>(maps), {}, '\n')};
+}
+
+/// The sanitizers hold freed memory back, and look for leaks themselves.
+TEST(Jit, CyclesOfCompileRunAndUnloadLeaveMemoryFlat) {
+  const char *wanted = std::getenv("EDGEWISE_JIT_CYCLES");
+  int cycles = wanted ? std::stoi(wanted) : 40;
+  auto cycle = [](int count) {
+    for (int index = 0; index < count; ++index)
+      expectExactSum(Module::compile(sumOfWidth(1 + index % 20)), 1 + index % 20);
+    return memoryInUse();
+  };
+  auto [bytesBefore, mappingsBefore] = cycle(20);
+  auto [bytes, mappings] = cycle(cycles);
+  std::cout << cycles << " cycles: " << bytesBefore << " resident bytes before, " << bytes
+            << " after\n";
+#if !__has_feature(address_sanitizer)
+  EXPECT_LE(mappings, mappingsBefore + 4);
+  EXPECT_LE(bytes, bytesBefore + (2 << 20));
+#endif
 }
 
 TEST(Jit, RefusesAnUnknownCpuAndAnEmptyModule) {

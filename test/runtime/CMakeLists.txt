@@ -9,6 +9,7 @@ add_executable(edgewise-runtime-tests
   LaunchTest.cpp
   LoaderTest.cpp
   MatmulTest.cpp
+  ModelTest.cpp
   SamplingTest.cpp
   SparseTest.cpp
   StoreTest.cpp

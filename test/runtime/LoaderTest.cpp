@@ -12,22 +12,7 @@ float factorOf(const Module &scaling) {
   return Context().call(scaling.function(), {view(one)})[0].values<float>()[0];
 }
 
-/// Runs each test in an empty folder.
-class Loader : public testing::Test {
-protected:
-  void SetUp() override {
-    ASSERT_NE(mkdtemp(folder.data()), nullptr);
-    fs::current_path(folder);
-  }
-  void TearDown() override {
-    fs::current_path(previous);
-    fs::remove_all(folder);
-  }
-
-private:
-  fs::path previous = fs::current_path();
-  std::string folder = fs::temp_directory_path() / "edgewise-XXXXXX";
-};
+using Loader = InEmptyFolder;
 
 TEST_F(Loader, ABareNameMeansTheCurrentFolder) {
   fs::copy_file(DOUBLING_MODULE, "scale.so");

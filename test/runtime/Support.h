@@ -113,6 +113,23 @@ Edges<Id> randomEdges(std::mt19937 &random, int64_t numSources, int64_t numDesti
   return edges;
 }
 
+/// Runs each test in an empty folder.
+class InEmptyFolder : public testing::Test {
+protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(folder.data()), nullptr);
+    std::filesystem::current_path(folder);
+  }
+  void TearDown() override {
+    std::filesystem::current_path(previous);
+    std::filesystem::remove_all(folder);
+  }
+
+private:
+  std::filesystem::path previous = std::filesystem::current_path();
+  std::string folder = std::filesystem::temp_directory_path() / "edgewise-XXXXXX";
+};
+
 } // namespace edgewise::test
 
 #endif

@@ -302,13 +302,11 @@ def _index_put(
         )
     old, mask, new = b.value_of(start), b.value_of(index), b.operand(b.value_of(values))
     axes = (*[UNIT] * dim, *mask.axes, *[UNIT] * (len(old.axes) - dim - len(mask.axes)))
-    if any(rows.mask != mask._replace(axes=(ALL,)) for rows in b.rows_in(example_of(values))):
-        raise NotCompilable("the same mask has not chosen its values")
-    if (
-        not b.rows_in(example_of(values))
-        and example_of(values).dim() > len(axes) - dim - len(mask.axes)
-        and example_of(values).numel() != 1
-    ):
+    given = example_of(values)
+    if b.rows_in(given):
+        if b.masks.get(expression_of(given.shape[new.axes.index(ALL)])) is not index:
+            raise NotCompilable("the same mask has not chosen its values")
+    elif given.numel() != 1 and given.dim() > len(axes) - dim - len(mask.axes):
         raise NotCompilable("it has a value for each chosen element")
     b.on(b.rows_in(b.example))
     new = b.map(combiner("sum", b.dtype), old, new) if accumulate else new

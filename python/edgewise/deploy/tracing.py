@@ -19,9 +19,10 @@ from torch.export import Dim, ExportedProgram
 from edgewise.capture.builder import Location, NotCompilable
 from edgewise.capture.decompositions import DECOMPOSITIONS
 from edgewise.capture.locations import frames_of, user_location
+from edgewise.capture.symbolic_math import symbolic_math
 from edgewise.deploy.inputs import Inputs, by_name, example_of
 
-_LAYERS = re.compile(r"/(torch_geometric|edgewise/nn)/")
+_LAYERS = re.compile(r"/torch_geometric[./]|/edgewise/nn/")
 _STANDARD_LIBRARY = os.path.dirname(inspect.__file__)
 
 
@@ -76,16 +77,21 @@ def trace(model: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any
         shapes.append({int(leaf.kind == "edges"): Dim.AUTO} if example.dim() else None)
     wrapper = _Wrapper(model, inputs, list(examples), len(arguments))
     try:
-        with _for_inference(model), _quietly():
+        with _for_inference(model), _quietly(), symbolic_math():
             program = torch.export.export(
                 wrapper, (list(examples.values()),), dynamic_shapes=(shapes,), strict=True
-            ).run_decompositions(dict(DECOMPOSITIONS))
+            ).run_decompositions({**DECOMPOSITIONS, torch.ops.aten.stack.default: _stack})
     except Exception as error:
         # PyTorch's tracers fail in many ways, and all mean the same here.
         raise NotCompilable(_reason(error), place_in(str(error))) from error
     traced = Trace(program, inputs, list(examples), names + list(keywords))
     _refuse_branches_on_counts(traced)
     return traced
+
+
+def _stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """PyTorch's own may join the rows first."""
+    return torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
 
 
 def _names(model: nn.Module, count: int) -> list[str]:

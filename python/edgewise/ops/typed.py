@@ -58,8 +58,7 @@ def as_types(types: Ids, count: int, num_types: int, what: str, device: torch.de
     vector = as_vector(types, what)
     if len(vector) != count:
         raise DGLError(f"{what} must have length {count}, got {len(vector)}")
-    if not torch.compiler.is_exporting():
-        check_once(as_ids, vector, num_types, what, vector.device)
+    check_once(as_ids, vector, num_types, what, vector.device)
     return vector.to(device)
 
 

@@ -1,5 +1,6 @@
 """Builds driver.c with an exported model, and runs it."""
 
+import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -17,7 +18,8 @@ def run(*command, **options):
 
 def flags_of(package, name="edgewise-runtime"):
     found = next(package.glob("lib*/**/pkgconfig"))
-    flags = run("pkg-config", "--cflags", "--libs", found / f"{name}.pc")
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(found)}
+    flags = run("pkg-config", "--cflags", "--libs", name, env=environment)
     return [*shlex.split(flags), f"-Wl,-rpath,{found.parent}"]
 
 

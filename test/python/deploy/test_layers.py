@@ -1,4 +1,4 @@
-"""Every layer of PyG's and of Edgewise's own is exported with the right values, or refused."""
+"""Every layer of PyG's is exported with the right values, or refused."""
 
 import pytest
 import torch
@@ -9,7 +9,8 @@ from benchmarks.models.layers import LAYERS, random_problem
 
 pytestmark = pytest.mark.slow
 
-REFUSED = set()
+# They branch on data, or need rows in an order that no graph has.
+REFUSED = {"ClusterGCNConv", "GPSConv", "HEATConv", "HGTConv", "MeshCNNConv", "MFConv", "WLConv"}
 
 
 @pytest.mark.parametrize("name", LAYERS)

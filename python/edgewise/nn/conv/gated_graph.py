@@ -65,5 +65,7 @@ class GatedGraphConv(NeedsInEdges):
 def _of_own_type(edges: EdgeBatch) -> Fields:
     by_type = edges.src["by_type"]
     index = edges.data["etypes"].long()[:, None, None].expand(-1, 1, by_type.shape[2])
-    # The types have been checked, and the remainder shows that, so no call checks them again.
-    return {"m": by_type.gather(1, index % by_type.shape[1]).squeeze(1)}
+    if not torch.compiler.is_exporting():
+        # The types have been checked, and the remainder shows that, so no call checks them again.
+        index = index % by_type.shape[1]
+    return {"m": by_type.gather(1, index).squeeze(1)}
