@@ -2,6 +2,9 @@
 PYTHON := .venv/bin/python
 PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -q -n auto
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.cu' '*.cuh')
+# These are built against the installed package, so CMake has no commands for them.
+DEPLOYED = $(filter examples/deploy/% benchmarks/deploy/% test/python/deploy/%,$(C_FILES))
+PUBLIC_HEADERS := -Iinclude -isystem .venv/lib/python*/site-packages/tvm_ffi/include
 # The kit is for Python 3.12. pyenv runs that version only when asked.
 PYTHON_312 ?= PYENV_VERSION=3.12 python3.12
 KIT_ENVIRONMENT := .cache/gpu-kit
@@ -77,10 +80,13 @@ lint: setup
 
 tidy: build
 	run-clang-tidy-22 -p build -quiet -hide-progress '^(?!.*/(\.venv|build)/)'
-	clang-tidy-22 --quiet $(filter benchmarks/%,$(C_FILES)) -- \
+	for name in gat net; do \
+	  build/bin/edgewise-compile test/python/deploy/stand_in.mlir --emit=folder --name=$$name -o build/tidy || exit; done
+	clang-tidy-22 --quiet $(filter %.c,$(DEPLOYED)) -- -Ibuild/tidy -DWITHOUT_BLAS $(PUBLIC_HEADERS)
+	clang-tidy-22 --quiet $(filter %.cpp,$(DEPLOYED)) -- -std=c++20 $(PUBLIC_HEADERS)
+	clang-tidy-22 --quiet $(filter-out $(DEPLOYED),$(filter benchmarks/%,$(C_FILES))) -- \
 	  -DSRC_WIDTHS=64, -DDST_WIDTHS=8, -DEDGE_WIDTHS=1, -DRESULT_WIDTH=64 -DRESULT_COUNT=1 -DRESULTS_ON_EDGES=0
-	clang-tidy-22 --quiet $(filter %.cu,$(C_FILES)) -- $$(cat runtime/cuda/kernel_flags.txt) \
-	  -Iinclude -isystem .venv/lib/python*/site-packages/tvm_ffi/include
+	clang-tidy-22 --quiet $(filter %.cu,$(C_FILES)) -- $$(cat runtime/cuda/kernel_flags.txt) $(PUBLIC_HEADERS)
 	clang-tidy-22 --quiet lib/DeviceMath/DeviceMath.cpp -- --target=nvptx64-nvidia-cuda -std=c++20 -ffreestanding -I.
 
 test-quick: build

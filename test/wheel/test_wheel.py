@@ -103,6 +103,17 @@ def test_saves_a_checkpoint_with_only_its_dependencies(from_wheel):
     assert from_wheel.run(example + check).count("-0.0100") == 4
 
 
+def test_exports_a_model_for_each_architecture(from_wheel):
+    code = """
+import torch, edgewise as ew
+layer, g, x = ew.nn.SAGEConv(4, 3, "mean"), ew.rand_graph(20, 90), torch.randn(20, 4)
+ew.export(layer, (g, x), "arm", "aarch64")
+print(torch.allclose(ew.load(ew.export(layer, (g, x), "net"))(g, x), layer(g, x), atol=1e-5))
+"""
+    assert from_wheel.run(code).split() == ["True"]
+    assert "AArch64" in run("readelf", "--file-header", from_wheel.folder / "arm/libarm.so")
+
+
 def test_torch_compile_finds_the_backend(from_wheel):
     code = """
 import torch

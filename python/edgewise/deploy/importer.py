@@ -153,8 +153,8 @@ class ModelImporter(RowEmitter):
                 value = self.signature.add(path, type, description, kind="tensor", path=path)
                 return self.array(Value(value, type), axes)
             raise NotCompilable(f"a width of {path} equals the fixed number of nodes")
-        if spec.kind == InputKind.PARAMETER or (spec.kind == InputKind.BUFFER and spec.persistent):
-            stored = self.signature.weight(spec.target.removeprefix("model."), example)
+        if spec.target in self.trace.names:
+            stored = self.signature.weight(self.trace.names[spec.target], example)
         else:
             stored = self.constant(self.trace.program.constants[spec.target])
         array = self.array(stored, tuple(Axis(int(size)) for size in example.shape))

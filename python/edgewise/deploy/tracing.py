@@ -10,10 +10,12 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+from unittest import mock
 
 import sympy
 import torch
 from torch import Tensor, nn
+from torch._export.verifier import Verifier
 from torch.export import Dim, ExportedProgram
 
 from edgewise.capture.builder import Location, NotCompilable
@@ -27,12 +29,13 @@ _STANDARD_LIBRARY = os.path.dirname(inspect.__file__)
 
 
 class Trace(NamedTuple):
-    """``paths`` are those of the program's inputs, in order."""
+    """``paths`` are those of the program's inputs. ``names`` has the model's for its weights."""
 
     program: ExportedProgram
     inputs: Inputs
     paths: list[str]
     parameters: list[str]
+    names: dict[str, str]
 
     def guards(self) -> list[Any]:
         """What the trace assumed about the counts."""
@@ -52,14 +55,23 @@ def place_in(stack: str | None) -> Location | None:
 class _Wrapper(nn.Module):
     def __init__(self, model: nn.Module, inputs: Inputs, paths: list[str], count: int) -> None:
         super().__init__()
-        self.model, self.paths = model, paths
+        # PyTorch writes names into Python source unescaped, so it only gets to see these.
+        self.call, self.paths = [model], paths
+        self.names: dict[str, str] = {}
+        known = set()
+        for name, tensor in model.state_dict(keep_vars=True).items():
+            if isinstance(tensor, Tensor) and id(tensor) not in known:
+                known.add(id(tensor))
+                self.names[plain := f"weight{len(known)}"] = name
+                is_parameter = isinstance(tensor, nn.Parameter)
+                (self.register_parameter if is_parameter else self.register_buffer)(plain, tensor)
         builders = list(inputs.builders.items())
         self.positional, self.named = [b for _, b in builders[:count]], dict(builders[count:])
 
     def forward(self, tensors: list[Tensor]) -> Any:
         traced = dict(zip(self.paths, tensors, strict=True))
         keywords = {name: build(traced) for name, build in self.named.items()}
-        return self.model(*[build(traced) for build in self.positional], **keywords)
+        return self.call[0](*[build(traced) for build in self.positional], **keywords)
 
 
 def trace(model: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Trace:
@@ -77,14 +89,14 @@ def trace(model: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any
         shapes.append({int(leaf.kind == "edges"): Dim.AUTO} if example.dim() else None)
     wrapper = _Wrapper(model, inputs, list(examples), len(arguments))
     try:
-        with _for_inference(model), _quietly(), symbolic_math():
+        with _for_inference(model), _quietly(), symbolic_math(), _allowing_any_op():
             program = torch.export.export(
                 wrapper, (list(examples.values()),), dynamic_shapes=(shapes,), strict=True
             ).run_decompositions({**DECOMPOSITIONS, torch.ops.aten.stack.default: _stack})
     except Exception as error:
         # PyTorch's tracers fail in many ways, and all mean the same here.
         raise NotCompilable(_reason(error), place_in(str(error))) from error
-    traced = Trace(program, inputs, list(examples), names + list(keywords))
+    traced = Trace(program, inputs, list(examples), names + list(keywords), wrapper.names)
     _refuse_branches_on_counts(traced)
     return traced
 
@@ -133,6 +145,11 @@ def _quietly() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+
+
+def _allowing_any_op() -> Any:
+    """PyTorch's list lacks the logarithm of a count, and the importer has a list of its own."""
+    return mock.patch.object(Verifier, "_check_graph_module")
 
 
 def _reason(error: Exception) -> str:

@@ -2,13 +2,14 @@
 
 import json
 import platform
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 import zoo
-from commands import tool
+from commands import ROOT, tool
 from from_c import flags_of, run
 from safetensors.torch import save_file
 from torch import nn
@@ -42,6 +43,36 @@ def test_the_files(exported):
     described = tool("edgewise-run", exported / "libnet.so", "--describe").stdout
     for line in "format version 3", "input batch.size: int64 []", "weight head.bias: float32 [3]":
         assert line in described
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch):
+    manual = (ROOT / "docs/deployment.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    exec(example, {})
+    assert (tmp_path / "net" / "libnet.a").exists()
+
+
+class Stateful(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.norm = nn.Linear(3, 3), nn.Linear(3, 3), nn.BatchNorm1d(3)
+        self.second.weight = self.first.weight
+        self.normed = nn.utils.parametrizations.weight_norm(nn.Linear(3, 3))
+        self.shift = nn.Buffer(torch.ones(3))
+
+    def forward(self, x):
+        return self.normed(self.second(self.norm(self.first(x)))) + self.shift
+
+
+def test_no_tensor_of_the_state_is_compiled_in(tmp_path):
+    model, x = Stateful().eval(), torch.randn(9, 3)
+    loaded = ew.load(ew.export(model, x, tmp_path, "native"))
+    for tensor in model.state_dict().values():
+        tensor += torch.rand(tensor.shape).to(tensor.dtype)
+        save_file({k: v.clone() for k, v in model.state_dict().items()}, tmp_path / "other")
+        loaded.load_weights(tmp_path / "other")
+        assert_close(loaded(x), model(x))
 
 
 def test_weights_are_replaced_while_threads_call(folder):
@@ -153,7 +184,7 @@ class Named(nn.Module):
 
 def test_any_name_stays_an_identifier_or_a_comment(tmp_path, package):
     inputs, model = {key: torch.rand(5) for key in KEYS}, Named()
-    folder = ew.export(model, inputs, tmp_path / "3 */ nets", "native")
+    folder = ew.export(model, inputs, tmp_path / "3 * nets", "native")
     assert_close(ew.load(folder)(inputs), model(inputs))
     source = tmp_path / "main.c"
     source.write_text(

@@ -21,7 +21,7 @@ def test_its_weights_go_to_the_gpu_and_can_be_replaced(tmp_path):
     save_file(second.state_dict(), tmp_path / "second")
 
     x, edge_index = torch.randn(40, 5), torch.randint(40, (2, 300))
-    inputs = device.to_device(x.numpy()), ew.ir.Graph(*edge_index.int().numpy(), 40).to("cuda")
+    inputs = device.to_device(x), ew.ir.Graph(*edge_index.int().numpy(), 40).to("cuda")
     loaded = _native.Model(tmp_path / "libnet.so", tmp_path / "net.safetensors")
     for model in first, second:
         actual = torch.as_tensor(device.to_host(loaded(*inputs)))
