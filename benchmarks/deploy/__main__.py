@@ -62,11 +62,11 @@ def start_up(folder: Path, options: argparse.Namespace) -> str:
     theirs = [sys.executable, "-Wignore", "-m", "benchmarks.deploy.classify_with_pyg", *files]
     rows = []
     for threads in options.threads:
-        runs = [[_first_line(c, threads) for c in (ours, theirs)] for _ in range(options.starts)]
+        runs = [[_first_line(c, threads) for c in (ours, theirs)] for _ in range(options.rounds)]
         (_, mine), (_, expected) = runs[0]
-        if sum(map(str.__ne__, mine, expected)) > len(expected) / 1000 or len(mine) != len(
-            expected
-        ):
+        # Rounding may swap two classes whose scores are all but equal.
+        swapped = sum(map(str.__ne__, mine, expected))
+        if len(mine) != len(expected) or swapped > len(expected) / 1000:
             raise SystemExit("the C program's classes differ from PyG's")
         c, python = (statistics.median(run[side][0] for run in runs) for side in (0, 1))
         rows.append([str(threads), figure(c * 1e3), figure(python * 1e3), times(python / c)])
@@ -91,21 +91,22 @@ def warm_calls(folder: Path, name: str, options: argparse.Namespace) -> list[lis
     write_graph(folder / "graph.bin", *inputs)
     command = [_build("benchmarks/deploy/warm.c", folder, "net"), folder / "net.safetensors"]
     peers = [model] if options.no_compile else [model, torch.compile(model, dynamic=True)]
+
+    def one_round(threads: int) -> list[float]:
+        numbers = [str(threads), str(options.calls)]
+        _, printed = _first_line([*command, folder / "graph.bin", *numbers], threads)
+        new, kept, *values = map(float, printed)
+        expected = model(*inputs).flatten()
+        torch.testing.assert_close(torch.tensor(values), expected, rtol=1e-4, atol=1e-4)
+        return [new, kept, *(_median_seconds(peer, inputs, options.calls) for peer in peers)]
+
     rows = []
     for threads in options.threads:
         torch.set_num_threads(threads)
-        numbers = [str(threads), str(options.calls)]
-        new, kept, *values = map(
-            float, _first_line([*command, folder / "graph.bin", *numbers], threads)[1]
-        )
-        torch.testing.assert_close(
-            torch.tensor(values), model(*inputs).flatten(), rtol=1e-4, atol=1e-4
-        )
-        theirs = [_median_seconds(peer, inputs, options.calls) for peer in peers]
+        rounds = [one_round(threads) for _ in range(options.rounds)]
+        new, kept, *theirs = map(statistics.median, zip(*rounds, strict=True))
         figures = [figure(seconds * 1e6) for seconds in (new, kept, *theirs)]
-        rows.append(
-            [name, str(threads), *figures, times(min(theirs) / new), times(min(theirs) / kept)]
-        )
+        rows.append([name, str(threads), *figures, *(times(each / new) for each in theirs)])
     return rows
 
 
@@ -113,13 +114,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.deploy", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--threads", nargs="+", type=positive_int, default=[1, 2])
-    parser.add_argument("--calls", type=positive_int, default=3000, help="for each warm median")
-    parser.add_argument("--starts", type=positive_int, default=5, help="for each start-up median")
+    parser.add_argument("--calls", type=positive_int, default=1000, help="in each warm round")
+    parser.add_argument("--rounds", type=positive_int, default=5, help="for each median")
     parser.add_argument("--epochs", type=positive_int, default=100, help="of the GAT's training")
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
     options = parser.parse_args(arguments)
     peers = ["PyG"] if options.no_compile else ["PyG", "torch.compile"]
-    header = ["Model", "Threads", "New graph", "Kept graph", *peers, "Speed-up, new", "Kept"]
+    header = ["Model", "Threads", "New graph", "Kept graph", *peers]
+    header += [f"Over {peer}" for peer in peers]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         rows = [row for name in options.models for row in warm_calls(folder / name, name, options)]
