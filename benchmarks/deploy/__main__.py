@@ -132,7 +132,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             "A warm call on 30 nodes, in microseconds": table(header, rows),
         }
     size = megabytes((_LIBRARIES / "libedgewise_runtime.so").stat().st_size)
-    print(f"{machine.cpu_name()}. The runtime has {size} MB.\n\n{markdown(list(sections.items()))}")
+    print(f"{machine.cpu_name()}. The runtime has {size} MB.\n\n{markdown(iter(sections.items()))}")
 
 
 if __name__ == "__main__":

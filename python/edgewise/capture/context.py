@@ -32,6 +32,10 @@ class Context(Emitter):
     def random_source(self, per_message: bool) -> tuple[Value, int, Value]:
         """The seed, a new stream and the id for a ``graph.random``."""
 
+    def is_degree(self, size: torch.SymInt) -> bool:
+        """Whether the size is the length of a mailbox."""
+        return False
+
     @property
     def example(self) -> Any:
         """The fake result of the current op."""

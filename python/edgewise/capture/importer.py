@@ -198,6 +198,9 @@ class Importer(Context):
         type.require_supported()
         return type
 
+    def is_degree(self, size: torch.SymInt) -> bool:
+        return bool(size.node.expr == self.graph.degree)
+
     def axes_of(self, sizes: Any) -> Axes:
         """The axes of a shape. In a merged one, the rows vary most slowly, and then the degree."""
         extents: dict[sympy.Symbol, Extent] = {self.graph.rows: "rows", self.graph.degree: "degree"}

@@ -80,6 +80,7 @@ def ends_after(b: RowEmitter, node: fx.Node, known: Mapping[fx.Node, Ends]) -> E
         return 1 if type(argument) is int and argument in b.counts else argument
 
     op: Callable[..., Any] = node.target  # type: ignore[assignment]
+    arguments: Any
     arguments, keywords = fx.node.map_arg((node.args, node.kwargs), small)
     if op in (aten.view.default, aten._unsafe_view.default):
         op = torch.reshape

@@ -45,6 +45,7 @@ class ModelImporter(RowEmitter):
 
     def __init__(self, trace: Trace) -> None:
         super().__init__()
+        self.builder.location = Location("<model>", 0)
         self.trace = trace
         self.signature = Signature(trace.paths)
         self.ends: dict[fx.Node, Ends] = {}
@@ -71,15 +72,22 @@ class ModelImporter(RowEmitter):
         """A graph's counts come first, since a tensor may not be needed for anything else."""
         leaves, nodes = self.trace.inputs.leaves, {p: node for node, p in self.paths.items()}
         fixed = self._sizes_of_indexed_axes()
+        meanings: dict[sympy.Expr, dict[str, Rows]] = {}
+
+        def declare(size: Any, name: str, length: Callable[..., str], *of: Any) -> None:
+            rows = Rows(functools.partial(length, *of))
+            self.declare(size, rows)
+            meanings.setdefault(expression_of(size), {}).setdefault(name, rows)
+
         for path, leaf in leaves.items():
             if leaf.kind == "edges":
-                sizes = {"edge": nodes[path].meta["val"].shape[1]}
+                sizes = {"edge": (nodes[path].meta["val"].shape[1], f"the edges of {path}")}
                 for key, count in zip(("src", "dst"), leaf.counts, strict=False):
-                    sizes[key] = nodes[count].meta["val"].shape[0]
-                for key, size in sizes.items():
+                    sizes[key] = nodes[count].meta["val"].shape[0], leaves[count].description
+                for key, (size, name) in sizes.items():
                     self._require_symbol(size, path)
-                    self.declare(size, Rows(functools.partial(self._graph_count, path, key)))
-                edges = self.counts[expression_of(sizes["edge"])]
+                    declare(size, name, self._graph_count, path, key)
+                edges = self.counts[expression_of(sizes["edge"][0])]
                 self.edge_graphs.setdefault(edges, functools.partial(self.graph_of, path))
         for node, path in self.paths.items():
             size, leaf = node.meta["val"].shape[:1], leaves[path]
@@ -87,11 +95,15 @@ class ModelImporter(RowEmitter):
                 continue
             if not (count := expression_of(size[0])).is_Integer or count in fixed:
                 self._require_symbol(count, path)
-                self.declare(count, Rows(functools.partial(self._input_count, node)))
                 name = leaf.description if leaf.kind == "count" else f"the rows of {path}"
+                declare(count, name, self._input_count, node)
                 self.origins.setdefault(count, ({"kind": "count", "path": path}, name))
         for count in fixed:
-            self.declare(count, Rows(functools.partial(self.index, int(count))))
+            declare(count, "the model's nodes", self.index, int(count))
+        # The trace holds only while the counts that it took for equal are so.
+        for (first, expected), *others in (each.items() for each in meanings.values()):
+            for name, rows in others:
+                self.require_equal(rows, expected, f"{name} must be as many as {first}")
 
     def _sizes_of_indexed_axes(self) -> set[sympy.Expr]:
         """Constant numbers of nodes, as in a model that has an embedding for each."""
@@ -133,10 +145,15 @@ class ModelImporter(RowEmitter):
             return self.signature.add(path, "index", leaf.description, kind="count", path=path)
         return self.length_of(self.value_of(node).value)
 
-    def bind(self, graph: Graph, key: str, size: Any) -> None:
-        """Note that one end of a graph has that many nodes."""
-        if graph.root is not None and self.counts.get(expression_of(size), _EXACT).is_exact:
-            self.node_counts.setdefault((graph.root, key), expression_of(size))
+    def bind(self, graph: Graph, key: str, size: Any) -> bool:
+        """Whether an end of a graph has that many nodes. An ``edge_index``'s first use decides."""
+        count = expression_of(size)
+        if graph.root is None or self.trace.inputs.leaves[graph.root].counts:
+            return True
+        if not self.counts.get(count, _EXACT).is_exact:
+            return True
+        is_given = count.is_Integer or count in self.origins
+        return bool(is_given and self.node_counts.setdefault((graph.root, key), count) == count)
 
     def _placeholder(self, node: fx.Node) -> Array:
         example, spec = node.meta["val"], self._specs[node]
@@ -187,7 +204,8 @@ class ModelImporter(RowEmitter):
 
     def _try_import(self, node: fx.Node) -> Any:
         self.node = node
-        self.builder.location = place_in(node.stack_trace) or Location("<model>", 0)
+        # PyTorch loses the stack of some ops, and the one before is then the best guess.
+        self.builder.location = place_in(node.stack_trace) or self.builder.location
         try:
             return self._import(node)
         except NotCompilable as failure:
@@ -202,7 +220,7 @@ class ModelImporter(RowEmitter):
         return NotCompilable(reason, self.builder.location)
 
     def _import(self, node: fx.Node) -> Any:
-        result = NotImplemented
+        result: Any = NotImplemented
         if node.target in EXPORT_RULES:
             result = EXPORT_RULES[node.target](self, *node.args, **node.kwargs)
         if result is NotImplemented and not isinstance(self.example, Tensor | tuple | list):
@@ -212,7 +230,7 @@ class ModelImporter(RowEmitter):
             if ends := ends_after(self, node, self.ends):
                 self.ends[node] = ends
                 if ends.graph and isinstance(result, Array):
-                    result = ends.array(self, self.example)
+                    result = ends.array(self, example_of(node))
         if isinstance(result, Array):
             self.check(result)
         return result

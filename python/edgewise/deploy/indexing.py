@@ -9,7 +9,7 @@ from edgewise.capture.arrays import ALL, UNIT, Array, Axis, combiner, require_st
 from edgewise.capture.builder import NotCompilable, Type, type_list
 from edgewise.capture.rules.layout import pick, replaced, take
 from edgewise.deploy.importer import ModelImporter, example_of, export_rule
-from edgewise.deploy.rows import Graph, Rows
+from edgewise.deploy.rows import Graph, Rows, require_exact
 from edgewise.deploy.subsets import choose_rows
 from edgewise.models.sizes import expression_of
 from edgewise.passing import operators
@@ -49,10 +49,9 @@ class Ids:
         b, count = self._b, expression_of(size)
         if count in b.counts and b.counts[count].mask is not None:
             raise NotCompilable("it writes into rows that a mask has chosen")
-        if self.graph is None or self.key is None:
+        if self.graph is None or self.key is None or not b.bind(self.graph, self.key, size):
             length = b.counts[count].length() if count in b.counts else b.index(int(count))
             return b.from_ids(self.vector(), length)
-        b.bind(self.graph, self.key, size)
         return self.graph if self.key == "dst" else b.derived("reverse", self.graph)
 
 
@@ -63,6 +62,11 @@ def _whole_rows(b: ModelImporter, node: fx.Node, dim: int) -> Array:
 
 def _is_across_rows(array: Array, dim: int) -> bool:
     return any(axis.extents for axis in replaced(array.axes, dim))
+
+
+def _require_an_exact_end(b: ModelImporter, node: fx.Node) -> None:
+    for rows in b.rows_in(example_of(node)):
+        require_exact(rows)
 
 
 def _from_the_end(b: ModelImporter, ids: Array, length: str) -> Array:
@@ -98,10 +102,11 @@ def _pick_in_each_row(b: ModelImporter, table: Array, dim: int, index: Array) ->
 
 def _gather(b: ModelImporter, node: fx.Node, dim: int, ids: Ids) -> Array:
     table = _whole_rows(b, node, dim)
-    if ids.graph and ids.key:
-        b.bind(ids.graph, ids.key, example_of(node).shape[dim])
+    if ids.graph and ids.key and b.bind(ids.graph, ids.key, example_of(node).shape[dim]):
         table = b.where_received.get((table.value, ids.graph, ids.key, ids.mask), table)
         return b.gather(ids.graph, ids.key, table)
+    if b.node.target is aten.index.Tensor:
+        _require_an_exact_end(b, node)
     vector = ids.vector()
     b.on([Rows(lambda: b.length_of(vector.value))])
     rows = b.lookup(table, _from_the_end(b, vector, b.length_of(table.value)))
@@ -186,6 +191,7 @@ def _select(b: ModelImporter, node: fx.Node, dim: int, index: Any) -> Any:
         return NotImplemented
     table, position = _whole_rows(b, node, dim), b.operand(b.value_of(index), torch.int64)
     if isinstance(index, int) and index < 0:
+        _require_an_exact_end(b, node)
         position = b.map("arith.addi", position, b.as_number(b.length_of(table.value)))
     row = b.as_static(b.lookup(table, b.as_rows(position._replace(axes=(UNIT,)), 0)), 1)
     return row._replace(axes=replaced(row.axes, dim))
@@ -207,7 +213,8 @@ def _finished(b: ModelImporter, result: Array, dim: int) -> Array:
 
 
 def _is_full_of(node: Any, number: int) -> bool:
-    return isinstance(node, fx.Node) and node.target is aten.full.default and node.args[1] == number
+    is_full = isinstance(node, fx.Node) and node.target is aten.full.default
+    return bool(is_full and node.args[1] == number)
 
 
 def _reduce(

@@ -121,6 +121,7 @@ class _Region(Context):
         return self._values[result]  # type: ignore[no-any-return]
 
     def _import(self, node: fx.Node) -> Any:
+        arguments: Any
         arguments, keywords = fx.node.map_arg((node.args, node.kwargs), self._values.__getitem__)
         if node.target is operator.getitem:
             return arguments[0][arguments[1]]

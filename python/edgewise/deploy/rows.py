@@ -25,7 +25,15 @@ from edgewise.capture.arrays import (
     identity,
     value_shape,
 )
-from edgewise.capture.builder import DYNAMIC, ELEMENT_TYPES, Builder, NotCompilable, Type, Value
+from edgewise.capture.builder import (
+    DYNAMIC,
+    ELEMENT_TYPES,
+    Builder,
+    NotCompilable,
+    Type,
+    Value,
+    quoted,
+)
 from edgewise.capture.context import Context
 from edgewise.capture.rules.layout import replaced
 from edgewise.models.sizes import expression_of
@@ -107,6 +115,11 @@ class RowEmitter(Context):
 
     def length_of(self, value: Value) -> str:
         return self.builder.emit(f"tensor.dim {value}, {self.index(0)} : {value.type}")
+
+    def require_equal(self, actual: Rows, expected: Rows, rule: str) -> None:
+        """Fail the call otherwise."""
+        counts = f"{actual.length()}, {expected.length()}"
+        self.builder.lines.append(f"graph.require_equal {counts}, {quoted(rule)}")
 
     def as_number(self, length: str) -> Array:
         number = self.builder.emit(f"arith.index_cast {length} : index to i64")

@@ -53,7 +53,7 @@ class Signature:
         places = {path: place for place, path in enumerate(self._order)}
         return sorted(
             self._inputs.values(),
-            key=lambda a: (places.get(a.source.get("path"), len(places)), a.name not in places),
+            key=lambda a: (places.get(a.source.get("path", ""), len(places)), a.name not in places),
         )
 
     def function(

@@ -73,11 +73,12 @@ def _append_loops(b: ModelImporter, pieces: list[fx.Node], dim: int = 0) -> Any:
         or any(a.axes[dim] != ALL for a in arrays)
         or not make_graph
         or nodes[0].mask is not None
+        or b.edge_graphs.get(nodes[0])
+        or not all(b.bind(make_graph(), key, shapes[1][dim]) for key in ("src", "dst"))
     ):
-        raise NotCompilable("it joins other rows than those of a graph's edges and its self loops")
+        raise NotCompilable("rows can be joined only as self loops are to a graph's edges")
+    require_exact(nodes[0])
     graph = make_graph()
-    for key in ("src", "dst"):
-        b.bind(graph, key, shapes[1][dim])
     if graph not in b.looped:
         b.looped[graph] = b.derived("add_self_loops", graph)
     looped = b.looped[graph]

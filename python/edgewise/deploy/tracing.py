@@ -40,8 +40,8 @@ class Trace(NamedTuple):
     def guards(self) -> list[Any]:
         """What the trace assumed about the counts."""
         values = [node.meta.get("val") for node in self.program.graph.nodes]
-        sizes = [s for v in values if isinstance(v, Tensor) for s in v.shape]
-        symbolic = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
+        sizes: list[Any] = [s for v in values if isinstance(v, Tensor) for s in v.shape]
+        symbolic: Any = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
         return list(symbolic.node.shape_env.guards) if symbolic is not None else []
 
 
@@ -63,8 +63,10 @@ class _Wrapper(nn.Module):
             if isinstance(tensor, Tensor) and id(tensor) not in known:
                 known.add(id(tensor))
                 self.names[plain := f"weight{len(known)}"] = name
-                is_parameter = isinstance(tensor, nn.Parameter)
-                (self.register_parameter if is_parameter else self.register_buffer)(plain, tensor)
+                if isinstance(tensor, nn.Parameter):
+                    self.register_parameter(plain, tensor)
+                else:
+                    self.register_buffer(plain, tensor)
         builders = list(inputs.builders.items())
         self.positional, self.named = [b for _, b in builders[:count]], dict(builders[count:])
 
@@ -89,7 +91,7 @@ def trace(model: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any
         shapes.append({int(leaf.kind == "edges"): Dim.AUTO} if example.dim() else None)
     wrapper = _Wrapper(model, inputs, list(examples), len(arguments))
     try:
-        with _for_inference(model), _quietly(), symbolic_math(), _allowing_any_op():
+        with _for_inference(model), _quietly(), symbolic_math(), _adapted_tracer():
             program = torch.export.export(
                 wrapper, (list(examples.values()),), dynamic_shapes=(shapes,), strict=True
             ).run_decompositions({**DECOMPOSITIONS, torch.ops.aten.stack.default: _stack})
@@ -147,9 +149,15 @@ def _quietly() -> Iterator[None]:
         logging.disable(level)
 
 
-def _allowing_any_op() -> Any:
-    """PyTorch's list lacks the logarithm of a count, and the importer has a list of its own."""
-    return mock.patch.object(Verifier, "_check_graph_module")
+@contextlib.contextmanager
+def _adapted_tracer() -> Iterator[None]:
+    with (
+        # PyTorch's list of ops lacks the logarithm of a count, and the importer has its own.
+        mock.patch.object(Verifier, "_check_graph_module"),
+        # It would cut the start off the path of a guard's line.
+        mock.patch("torch.utils._traceback.shorten_filename", lambda path, base=None: path),
+    ):
+        yield
 
 
 def _reason(error: Exception) -> str:
@@ -173,7 +181,9 @@ def _refuse_branches_on_counts(traced: Trace) -> None:
     for guard in traced.guards():
         condition = guard.expr
         is_branch = "_dynamo" in str(guard.sloc.framework_loc)
-        if not is_branch or isinstance(condition, sympy.Eq):
+        # Each call checks these.
+        is_tie = isinstance(condition, sympy.Eq) and all(side.is_Atom for side in condition.args)
+        if not is_branch or is_tie:
             continue
         near = {int(n) + step for n in condition.atoms(sympy.Integer) for step in (-1, 0, 1)}
         counts = sorted({2, 3, 2**20 + 1} | {abs(n) for n in near if 2 <= abs(n) < 2**31 - 1})

@@ -132,9 +132,10 @@ def _send_and_reduce(call: Call, messages: Sequence[Any], reducers: Sequence[Any
     return reduced
 
 
-def _untraceable(structure: Structure) -> Any:
+def _untraceable(structure: Structure) -> dict[str, Tensor] | None:
     if _is_exported(structure):
         raise DGLError("only calls on all edges are exported")
+    return None
 
 
 def send_and_reduce(

@@ -1,6 +1,7 @@
 """What a model may do, each against the model itself on graphs of other sizes."""
 
 import inspect
+import re
 
 import pytest
 import torch
@@ -132,6 +133,32 @@ def test_hand_written_gathers_and_scatters(tmp_path):
     check(tmp_path, Lambda(forward), lambda data: (*plain(data), data.types), [(61, 900), (9, 6)])
 
 
+def test_one_edge_index_may_index_tensors_of_several_lengths(tmp_path):
+    def forward(m, x, edge_index, longer):
+        src, dst = edge_index
+        sums = torch.zeros_like(longer).index_add(0, dst, x[src] + longer[src] + x[dst])
+        return sums, x[(src + 3) % len(x)], x[dst][src]
+
+    def inputs_of(data):
+        return *plain(data), data.x.repeat(2, 1).flip(0)
+
+    check(tmp_path, Lambda(forward), inputs_of, [(61, 900), (9, 30)])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m, x, y: x.sum(0) if len(x) == len(y) else y.sum(0),
+        lambda m, x, y: y.mean(0) * (x + y).shape[0],
+    ],
+)
+def test_counts_that_the_trace_took_for_equal_are_checked_in_each_call(tmp_path, function):
+    loaded = check(tmp_path, Lambda(function), lambda data: (data.x, -data.x))
+    x = sample(9, 6).x
+    with pytest.raises(ValueError, match=r"rows of inputs.1. must be as many .* 9, got 1"):
+        loaded(x, x[:1])
+
+
 def test_pyg_data_cached_layers_and_training_mode(tmp_path):
     def batch_of(count):
         return Batch.from_data_list([Data(*plain(sample(5 + i, 9, seed=i))) for i in range(count)])
@@ -251,6 +278,22 @@ def branches_on_a_count(m, x, edge_index):
     return x if len(x) < 100 else -x
 
 
+def branches_on_an_even_count(m, x, edge_index):
+    return x if len(x) % 2 == 0 else -x
+
+
+def joins_two_sets_of_edges(m, x, edge_index):
+    return x[torch.cat([edge_index, edge_index.flip(0)], 1)[0]]
+
+
+def adds_loops_up_to_the_largest_id(m, x, edge_index):
+    return x[utils.add_self_loops(edge_index)[0][0]]
+
+
+def counts_back_from_the_largest_id(m, x, edge_index):
+    return utils.degree(edge_index[0])[-1]
+
+
 def fixes_a_count(m, x, edge_index):
     return x.view(20, WIDTH).index_select(0, edge_index[0])
 
@@ -277,6 +320,10 @@ def densifies(m, x, edge_index):
         (sorts, "sort cannot be exported: there is no rule"),
         (branches_on_data, "branches on the values"),
         (branches_on_a_count, "branches on a number of nodes"),
+        (branches_on_an_even_count, "branches on a number of nodes"),
+        (joins_two_sets_of_edges, "rows can be joined only"),
+        (adds_loops_up_to_the_largest_id, "pass that number"),
+        (counts_back_from_the_largest_id, "pass that number"),
         (fixes_a_count, "fixes a size of inputs.0. at 20"),
         (draws, "random numbers"),
         (mixes_masks, "masks"),
@@ -286,6 +333,6 @@ def densifies(m, x, edge_index):
 )
 def test_a_refusal_names_the_users_line(tmp_path, function, reason):
     line = inspect.getsourcelines(function)[1] + 1
-    with pytest.raises(ew.ExportError, match=f"test_ops.py:{line}: .*{reason}"):
+    with pytest.raises(ew.ExportError, match=f"{re.escape(__file__)}:{line}: .*{reason}"):
         ew.export(Lambda(function), plain(sample(20, 70)), tmp_path / "model")
     assert not (tmp_path / "model").exists()

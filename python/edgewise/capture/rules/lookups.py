@@ -22,6 +22,7 @@ from edgewise.capture.rules.table import aten, rule
 from edgewise.devices import check_once
 
 if TYPE_CHECKING:
+    from edgewise.capture.context import Context
     from edgewise.capture.importer import Importer
 
 # A mask over more rows costs more than storing the row that it picks.
@@ -173,7 +174,7 @@ def _look_up(
 
 
 @rule("remainder.Scalar", "remainder.Tensor")
-def _wrap(b: Importer, x: Array, length: int | torch.SymInt) -> Array:
+def _wrap(b: Context, x: Array, length: int | torch.SymInt) -> Array:
     """An integer modulo an axis's length is an index of that axis, and needs no check."""
     divisor, zero = b.operand(length), b.operand(0)
     rest = b.map("arith.remsi", x, divisor)
@@ -182,7 +183,7 @@ def _wrap(b: Importer, x: Array, length: int | torch.SymInt) -> Array:
     wrapped = b.where(borrows, b.map("arith.addi", rest, divisor), rest)
     if isinstance(length, int):
         return wrapped._replace(indexes=Axis(length) if length > 0 else None)
-    return wrapped._replace(indexes=DEGREE if length.node.expr == b.graph.degree else None)
+    return wrapped._replace(indexes=DEGREE if b.is_degree(length) else None)
 
 
 @rule("embedding", takes_nodes=True)
