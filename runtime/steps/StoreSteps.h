@@ -63,7 +63,7 @@ ANYWHERE void withFloat(int64_t dtypeCode, int64_t elementBytes, Body body) {
   if (dtypeCode == kDLBfloat)
     body.template operator()<Bfloat, float>();
   else if (elementBytes == 2)
-    body.template operator()<_Float16, float>();
+    body.template operator()<Half, float>();
   else if (elementBytes == 4)
     body.template operator()<float, float>();
   else
@@ -80,7 +80,11 @@ struct WriteSums {
   /// From the left. The first array may be `out`.
   template <typename Element, typename... Arrays>
   ANYWHERE static void addArrays(int64_t begin, int64_t end, Element *out, Arrays... arrays) {
+#ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
+#else
+#pragma GCC ivdep
+#endif
     for (int64_t unit = begin; unit < end; ++unit)
       out[unit] = Element((... + static_cast<const Element *>(arrays)[unit]));
   }

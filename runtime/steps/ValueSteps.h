@@ -8,6 +8,13 @@
 
 namespace edgewise::runtime {
 
+// On Arm, GCC before 13 has no _Float16 in C++.
+#ifdef __ARM_FP16_FORMAT_IEEE
+using Half = __fp16;
+#else
+using Half = _Float16;
+#endif
+
 /// Calls `body(row, first, last)` with each row's share [first, last) of the items [begin, end).
 template <typename Body>
 ANYWHERE void visitRows(int64_t width, int64_t begin, int64_t end, Body body) {
@@ -113,7 +120,7 @@ struct SumRuns {
     else if (dtypeCode != kDLFloat)
       withUnit(elementBytes, [&]<typename Unit>(Unit) { sum<Unit, Unit>(begin, end); });
     else if (elementBytes == 2)
-      sum<_Float16, float>(begin, end);
+      sum<Half, float>(begin, end);
     else if (elementBytes == 4)
       sum<float, float>(begin, end);
     else

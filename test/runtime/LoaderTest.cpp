@@ -1,5 +1,6 @@
 #include "Support.h"
 
+#include <bit>
 #include <fstream>
 
 namespace fs = std::filesystem;
@@ -110,7 +111,7 @@ TEST(Module, OpensVersionTwoWithoutReadingPastItsEnd) {
     const ew_function_info *functions;
     int64_t garbage[3];
   } old{2, sizeof(ew_host), "64bit,sse3,slow-3ops-lea", 2, twoFunctions, {1, 2, 3}};
-  Module wrapped = Module::wrap(reinterpret_cast<const ew_module_info &>(old));
+  Module wrapped = Module::wrap(*std::bit_cast<const ew_module_info *>(&old));
   EXPECT_EQ(&wrapped.function("second"), &twoFunctions[1]);
   EXPECT_EQ(ew_module_describe(wrapped.get())->labels, nullptr);
 }

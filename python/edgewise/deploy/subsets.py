@@ -34,10 +34,21 @@ def choose_rows(b: ModelImporter, node: fx.Node, dim: int, index: fx.Node) -> Ar
     (old,), (own,) = b.rows_in(example_of(node)), b.rows_in(example_of(index))
     require_exact(old)
     count = expression_of(b.example.shape[dim])
-    if old.mask != own.mask or b.masks.setdefault(count, index) is not index:
+    if old.mask != own.mask or b.masks.get(count, index) is not index:
         raise NotCompilable("it lines up rows that different masks have chosen")
-    if count not in b.counts:
+    if count not in b.masks:
+        b.on([old])
         both = mask if old.mask is None else b.map("arith.andi", old.mask, mask)
+        if count in b.counts:
+            # The model lines the chosen rows up with others, so they must really be moved.
+            chosen = b.compacted(table, both)
+            actual = Rows(lambda: b.length_of(chosen.value))
+            if b.counts[count].mask is not None:
+                raise NotCompilable("it lines up rows that different masks have chosen")
+            require_exact(b.counts[count])
+            b.require_equal(actual, b.counts[count], "a mask must choose as many rows as it meets")
+            return chosen
+        b.masks[count] = index
         b.declare(count, Rows(old.length, both, old.mask is None and _compares_ends(b, index)))
     if node in b.ends:
         b.ends[b.node] = b.ends[node]

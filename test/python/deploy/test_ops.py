@@ -63,6 +63,18 @@ def test_rows_that_a_mask_has_chosen(tmp_path):
     check(tmp_path, Lambda(forward, gat=pyg.GATConv(WIDTH, 4)), weighted, [(61, 900), (9, 6)])
 
 
+def test_chosen_rows_may_meet_another_input(tmp_path):
+    def inputs_of(data):
+        mask = data.x[:, 0] > 0
+        return data.x, mask, data.x[: int(mask.sum())]
+
+    model = Lambda(lambda m, x, mask, y: (x[mask] - y, x[mask].sum(0)))
+    loaded = check(tmp_path, model, inputs_of, [(61, 900), (9, 6)])
+    x, mask, _ = inputs_of(sample(9, 6))
+    with pytest.raises(ValueError, match="a mask must choose as many rows"):
+        loaded(x, mask, x)
+
+
 def test_work_across_all_rows(tmp_path):
     def forward(m, x):
         sums = x.sum(), x.mean(0), x.std(0), x.amax(0), x.min(0).values, (x > 0).sum(0)
