@@ -29,7 +29,7 @@ class ExportedModel:
             manifest = json.loads(path.read_bytes())
             if manifest["version"] != VERSION:
                 raise ValueError(
-                    f"it has format version {manifest['version']}, "
+                    f"it has format version {manifest['version']!r}, "
                     f"and this Edgewise reads version {VERSION}"
                 )
             name, self._parameters = manifest["name"], manifest["parameters"]
