@@ -16,6 +16,8 @@ constexpr size_t spareBytes = 256 << 10;
 /// The word before an allocation names its heap, or is null.
 static Heap *&heapOf(void *data) { return static_cast<Heap **>(data)[-1]; }
 
+static void *after(void *start, size_t bytes) { return static_cast<std::byte *>(start) + bytes; }
+
 Heap::Scope::Scope(Heap *heap) : previous(std::exchange(threadsHeap, heap)) {}
 Heap::Scope::~Scope() { threadsHeap = previous; }
 Heap *Heap::current() { return threadsHeap; }
@@ -57,7 +59,7 @@ void Heap::addChunk(size_t bytes) {
 
 void Heap::makeIdle(Span *span) {
   auto mergeWithNext = [](Span *first) {
-    if (first && first + first->bytes / sizeof(Span) == first->next)
+    if (first && after(first, first->bytes) == first->next)
       *first = {first->bytes + first->next->bytes, first->next->next};
   };
   Span *before = nullptr, **place = &idle;
@@ -83,8 +85,7 @@ Heap::Span *Heap::take(size_t bytes) {
     addChunk(bytes);
   Span *span = *place;
   *place = span->bytes == bytes ? span->next
-                                : new (span + bytes / sizeof(Span))
-                                      Span{span->bytes - bytes, span->next};
+                                : new (after(span, bytes)) Span{span->bytes - bytes, span->next};
   span->bytes = bytes;
   ++users;
   return span;

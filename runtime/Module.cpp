@@ -22,7 +22,7 @@ static std::span<const ew_function_info> functionsOf(const ew_module_info &info)
   return {info.functions, size_t(info.num_functions)};
 }
 
-static bool isList(const void *items, int64_t count) { return count == 0 || (count > 0 && items); }
+static bool isList(const auto *items, int64_t count) { return count == 0 || (count > 0 && items); }
 
 static bool isTensorType(const ew_type_info &type) {
   int64_t bits = type.dtype_bits;

@@ -42,8 +42,10 @@ EW_API void ew_model_release(ew_model *model);
 /** A dense row-major tensor on the CPU. It points to `data` and `shape`, and copies neither. */
 static inline DLTensor ew_tensor_view(const void *data, DLDataTypeCode code, uint8_t bits,
                                       int32_t rank, const int64_t *shape) {
+  /* NOLINTBEGIN(modernize-use-nullptr): this is C too. */
   DLTensor tensor = {(void *)data,     {kDLCPU, 0}, rank, {(uint8_t)code, bits, 1},
                      (int64_t *)shape, NULL,        0};
+  /* NOLINTEND(modernize-use-nullptr) */
   return tensor;
 }
 

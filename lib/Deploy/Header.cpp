@@ -106,9 +106,9 @@ public:
   }
 
 private:
-  static std::string joined(ArrayRef<std::string> names, StringRef pattern) {
+  static std::string joined(ArrayRef<std::string> names, const char *pattern) {
     auto items = llvm::map_to_vector(names, [&](const std::string &name) {
-      return formatv(/*Validate=*/false, pattern.data(), name).str();
+      return formatv(/*Validate=*/false, pattern, name).str();
     });
     return names.empty() ? "NULL" : llvm::join(items, ", ");
   }

@@ -38,7 +38,7 @@ void SafetensorsFile::readHeader() {
   dataOffset = sizeof(headerBytes) + headerBytes;
 
   const auto header = nlohmann::json::parse(text);
-  auto integers = [&](const nlohmann::json &list) -> const nlohmann::json & {
+  auto integers = [&](const nlohmann::json &list) {
     if (!list.is_array() || !std::ranges::all_of(list, &nlohmann::json::is_number_integer))
       fail(EW_BAD_WEIGHTS, "'", path, "' has a damaged safetensors header: expected integers");
     return list;
@@ -46,7 +46,7 @@ void SafetensorsFile::readHeader() {
   for (const auto &[name, entry] : header.items()) {
     if (name == "__metadata__")
       continue;
-    const nlohmann::json &offsets = integers(entry.at("data_offsets"));
+    nlohmann::json offsets = integers(entry.at("data_offsets"));
     entries[name] = {entry.at("dtype"), integers(entry.at("shape")), offsets.at(0), offsets.at(1)};
   }
 }

@@ -1,6 +1,5 @@
 #include "Support.h"
 
-#include <bit>
 #include <fstream>
 
 namespace fs = std::filesystem;
@@ -111,7 +110,8 @@ TEST(Module, OpensVersionTwoWithoutReadingPastItsEnd) {
     const ew_function_info *functions;
     int64_t garbage[3];
   } old{2, sizeof(ew_host), "64bit,sse3,slow-3ops-lea", 2, twoFunctions, {1, 2, 3}};
-  Module wrapped = Module::wrap(*std::bit_cast<const ew_module_info *>(&old));
+  const void *address = &old;
+  Module wrapped = Module::wrap(*static_cast<const ew_module_info *>(address));
   EXPECT_EQ(&wrapped.function("second"), &twoFunctions[1]);
   EXPECT_EQ(ew_module_describe(wrapped.get())->labels, nullptr);
 }

@@ -177,7 +177,7 @@ TEST_F(Models, MemoryThatIsFreedInAnyOrderIsWholeAgain) {
   allocator.serve(context);
   model.call(context, {star(100000)});
   int64_t calls = allocator.calls;
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::vector<std::vector<Tensor>> kept(20);
   for (int call = 0; call < 500; ++call) {
     std::vector<Tensor> &old = kept[random() % kept.size()];
