@@ -465,3 +465,18 @@ def test_a_wrong_type_in_dataflow_form_fails_the_call():
         module(torch.ones(3, 2), 3)
     with pytest.raises(ValueError, match="300"):
         module(torch.ones(3, 2), 300)
+
+
+@pytest.mark.parametrize("sizes", [(300, 2), (3, 64), (4, 2)])
+def test_a_view_in_dataflow_form_checks_its_sizes(sizes):
+    module = ir.compile(f"""
+      func.func @f(%x: {rows(2)}, %n: index, %m: index) -> tensor<3x2xf32> {{
+        %y = graph.convert_arrays dense values(%x : {rows(2)}) sizes(%n, %m) axes [0, 1] to dense
+            -> tensor<3x2xf32>
+        return %y : tensor<3x2xf32>
+      }}""")
+    x = torch.arange(8.0).view(4, 2)
+    assert torch.equal(module(x[:3], 3, 2), x[:3])
+    for wrong in x[:3], x:
+        with pytest.raises(ValueError, match="the converted values"):
+            module(wrong, *sizes)

@@ -95,9 +95,13 @@ private:
   /// Whether it only changes the type of a dense tensor's first axis.
   static bool isRetyping(Operation *op) {
     auto conversion = dyn_cast<graph::ConvertArraysOp>(op);
-    return conversion && conversion.getFrom() == graph::SparseLayout::Dense &&
-           conversion.getTo() == graph::SparseLayout::Dense &&
-           llvm::is_sorted(conversion.getAxes());
+    if (!conversion || conversion.getFrom() != graph::SparseLayout::Dense ||
+        conversion.getTo() != graph::SparseLayout::Dense || !llvm::is_sorted(conversion.getAxes()))
+      return false;
+    ArrayRef from = cast<ShapedType>(conversion.getValues().getType()).getShape(),
+             to = cast<ShapedType>(conversion.getNewValues().getType()).getShape();
+    return !from.empty() && from.size() == conversion.getSizes().size() &&
+           from.size() == to.size() && from.drop_front() == to.drop_front();
   }
 
   static Operation *lastUser(Value value) {
@@ -226,13 +230,30 @@ private:
             patternBuffers, valuesBuffer};
   }
 
+  void requireEqual(Value actual, Value expected, StringRef rule) {
+    call(offsetof(ew_host, require_equal), {},
+         {actual, expected, builder.addressOf(builder.addString(rule))});
+  }
+
+  /// The result is a view, whose type kernels trust.
+  void lowerRetyping(graph::ConvertArraysOp op) {
+    Value source = op.getValues(), result = op.getNewValues();
+    for (auto [size, extent] :
+         llvm::zip(op.getSizes(), cast<ShapedType>(source.getType()).getShape()))
+      requireEqual(numbers.at(size),
+                   ShapedType::isDynamic(extent) ? rows(source) : builder.word(extent),
+                   "a size of the converted values");
+    Value length = numbers.at(op.getSizes()[0]);
+    if (!hasRows(result))
+      requireEqual(length, builder.word(cast<ShapedType>(result.getType()).getDimSize(0)),
+                   "the rows of the converted values");
+    Buffer view{data(source), hasRows(result) ? length : builder.word(1)};
+    buffers[result] = view;
+  }
+
   void lowerConversion(graph::ConvertArraysOp op) {
-    if (Value result = op.getNewValues(); isRetyping(op)) {
-      Buffer view{data(op.getValues()),
-                  hasRows(result) ? numbers.at(op.getSizes()[0]) : builder.word(1)};
-      buffers[result] = view;
-      return;
-    }
+    if (isRetyping(op))
+      return lowerRetyping(op);
     SparseArrays from = spillSparse(op.getFrom(), op.getSizes(), op.getPattern(), op.getValues());
     SparseArrays to =
         spillSparse(op.getTo(), op.getResultSizes(), op.getResultPattern(), op.getNewValues());
@@ -347,9 +368,7 @@ private:
                spillSparse(op.getLayout(), op.getSizes(), op.getPattern(), {}).whole);
         })
         .Case([&](graph::RequireEqualOp op) {
-          call(offsetof(ew_host, require_equal), {},
-               {numbers.at(op.getActual()), numbers.at(op.getExpected()),
-                builder.addressOf(builder.addString(op.getRule()))});
+          requireEqual(numbers.at(op.getActual()), numbers.at(op.getExpected()), op.getRule());
         });
     return success();
   }

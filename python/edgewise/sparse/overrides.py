@@ -104,7 +104,8 @@ def install() -> None:
         _linear: (F.linear,),
         _dropout: (F.dropout,),
         cat: (torch.cat, torch.concat),
-        _index_select: (torch.index_select,),
+        # PyG wraps `torch.index_select`, and it is the original that is dispatched.
+        _index_select: (torch._C._VariableFunctions.index_select,),
         _multiply: (torch.mul, torch.multiply, Tensor.mul, Tensor.__mul__),
         _add_in_place: (Tensor.add_, Tensor.__iadd__),
         _subtract_in_place: (Tensor.sub_, Tensor.__isub__),

@@ -2,6 +2,8 @@
 
 import doctest
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -62,6 +64,16 @@ def test_selecting_rows(format):
     rows = torch.tensor([3, 3, 0])
     assert_same_with_gradients(lambda x: torch.index_select(x, 0, rows), case)
     assert case.build().index_select(0, rows).layout == format.layout
+
+
+def test_index_select_when_pyg_has_wrapped_it_first():
+    script = """
+import torch, torch_geometric
+from edgewise import sparse
+x = sparse.to_sparse_csr(torch.eye(2))
+assert torch.index_select(x, 0, torch.tensor([1])).to_dense().tolist() == [[0, 1]]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, torch.uint16, torch.uint32, torch.uint64], ids=str)
