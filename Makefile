@@ -126,3 +126,5 @@ test-threads: setup
 	cmake --preset threads --log-level=WARNING
 	cmake --build --preset threads --target edgewise-runtime-tests
 	build-threads/bin/edgewise-runtime-tests
+
+-include test/fuzz/fuzz.mk
