@@ -66,7 +66,12 @@ wheel: setup
 	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
 
 docs: build
+	rm -rf build/site build/docs/xml
 	cmake --build --preset development --target edgewise-docs
+	doxygen docs/site/Doxyfile
+	$(PYTHON) -m sphinx --quiet --fresh-env --fail-on-warning --conf-dir docs/site \
+	  --doctree-dir build/docs/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 format: setup
 	@clang-format-22 -i $(C_FILES)
@@ -93,7 +98,7 @@ test-quick: build
 	ctest --test-dir build --output-on-failure
 	$(PYTEST)
 
-test: lint tidy test-quick
+test: lint tidy docs test-quick
 
 test-full: test test-random test-runtime-alone test-sanitizers test-threads test-wheel test-gpu-kit
 

@@ -9,6 +9,7 @@ packages=(
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools
   libgomp1 libgtest-dev libopenblas0-openmp nlohmann-json3-dev pkgconf python3-dev python3-venv
   g++-aarch64-linux-gnu qemu-user
+  doxygen
 )
 
 install_system_packages() {

@@ -96,7 +96,7 @@ class AddReverse(BaseTransform):
     """Adds the reverse of every edge, self loops included.
 
     A relation between two node types, and with ``sym_new_etype`` any, gets its reverses as a new
-    relation "rev_" + its name. With ``copy_edata`` a reverse has its edge's rows; without, it has
+    relation ``rev_`` + its name. With ``copy_edata`` a reverse has its edge's rows; without, it has
     rows of 0, or in a new relation no fields.
     """
 
