@@ -74,9 +74,18 @@ def ConvertGraphToSparse : Pass<"convert-graph-to-sparse", "::mlir::ModuleOp"> {
   let summary = "Lower each kernel to loops over a sparse tensor, on vectors";
   let description = [{
     Each `graph.kernel` becomes a function that computes one block of rows, and a `graph.launch`.
+    The options after `cpu` change only the speed and the order of sums.
   }];
-  let options = [Option<"cpu", "cpu", "std::string", "",
-                        "The CPU to schedule for, by LLVM's name; the default is this machine's">];
+  let options = [
+    Option<"cpu", "cpu", "std::string", "",
+           "The CPU to schedule for, by LLVM's name; the default is this machine's">,
+    Option<"prefetchBytes", "prefetch-bytes", "int64_t", "4096",
+           "How far ahead gathered rows are fetched; 0 for not at all">,
+    Option<"blockBytes", "block-bytes", "int64_t", "65536",
+           "The scratch for a block's edges, and again for its rows">,
+    Option<"streamBytes", "stream-bytes", "int64_t", "8388608",
+           "Outputs of this size or more bypass the caches">
+  ];
   let dependentDialects = LoopDialects # ["::mlir::vector::VectorDialect"];
 }
 

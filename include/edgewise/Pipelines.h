@@ -30,6 +30,8 @@ struct PipelineOptions {
   std::string gpuSchedule = {};
   /// The path of the program that makes cubins; empty for PTX alone.
   std::string ptxas = {};
+  /// The options of --convert-graph-to-sparse.
+  std::string cpuSchedule = {};
 };
 
 /// The pipelines below take only options that pass this.

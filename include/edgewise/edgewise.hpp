@@ -253,6 +253,8 @@ struct CompileOptions {
   std::string gpu = {}, gpuSchedule = {};
   /// Gets each error, warning and note.
   std::function<void(const ew_diagnostic &)> onDiagnostic = {};
+  /// The options of the CPU's schedule.
+  std::string cpuSchedule = {};
 };
 
 namespace detail {
@@ -288,6 +290,7 @@ void withOptions(const CompileOptions &options, Compile compile) {
   raw.cache_folder = options.cacheFolder.empty() ? nullptr : options.cacheFolder.c_str();
   raw.gpu = options.gpu.empty() ? nullptr : options.gpu.c_str();
   raw.gpu_schedule = options.gpuSchedule.empty() ? nullptr : options.gpuSchedule.c_str();
+  raw.cpu_schedule = options.cpuSchedule.empty() ? nullptr : options.cpuSchedule.c_str();
   if (options.onRemark)
     raw.on_remark = [](void *user, const char *remark) {
       Listener &self = *static_cast<Listener *>(user);

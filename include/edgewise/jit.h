@@ -59,6 +59,8 @@ typedef struct ew_compile_options {
   const char *gpu_schedule;
   /** Gets each error, warning and note, with `user`, on the calling thread. */
   void (*on_diagnostic)(void *user, const ew_diagnostic *diagnostic);
+  /** The options of --convert-graph-to-sparse, such as "prefetch-bytes=0"; may be NULL. */
+  const char *cpu_schedule;
 } ew_compile_options;
 
 /** Compiles `length` bytes of IR. Every public function becomes one of the module's. `options` may

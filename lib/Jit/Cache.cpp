@@ -49,7 +49,8 @@ CacheEntry::CacheEntry(StringRef folder, StringRef source, StringRef sourceName,
     features.emplace(feature, isEnabled);
   hasher.addRange(features);
   hasher.add(source, sourceName, options.lowering, options.cpu, options.remarks,
-             options.splitGradient, ArrayRef(options.gpus), options.gpuSchedule);
+             options.splitGradient, ArrayRef(options.gpus), options.gpuSchedule,
+             options.cpuSchedule);
   for (const Gradient &gradient : options.gradients)
     hasher.add(ArrayRef(gradient.arguments), ArrayRef(gradient.results));
   key = toHex(hasher.final(), /*LowerCase=*/true);

@@ -61,7 +61,8 @@ PipelineOptions pipelineFor(const ew_compile_options &options) {
                            .cpu = options.cpu ? options.cpu : "",
                            .remarks = options.on_remark != nullptr,
                            .splitGradient = options.split_gradient != 0,
-                           .gpuSchedule = options.gpu_schedule ? options.gpu_schedule : ""};
+                           .gpuSchedule = options.gpu_schedule ? options.gpu_schedule : "",
+                           .cpuSchedule = options.cpu_schedule ? options.cpu_schedule : ""};
   if (options.gpu)
     pipeline.gpus.emplace_back(options.gpu);
   for (const ew_gradient &gradient : llvm::ArrayRef(options.gradients, options.num_gradients))

@@ -33,27 +33,41 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   ListOption<std::string> gpus{*this, "gpu", llvm::cl::desc("GPU architectures, such as sm_90")};
   Option<std::string> gpuSchedule{*this, "gpu-schedule",
                                   llvm::cl::desc("The options of --convert-graph-to-gpu")};
+  Option<std::string> cpuSchedule{*this, "cpu-schedule",
+                                  llvm::cl::desc("The options of --convert-graph-to-sparse")};
 
   PipelineOptions toOptions() const {
     return {.lowering = lowering,
             .cpu = cpu,
             .remarks = remarks,
             .gpus = {gpus.begin(), gpus.end()},
-            .gpuSchedule = gpuSchedule};
+            .gpuSchedule = gpuSchedule,
+            .cpuSchedule = cpuSchedule};
   }
 };
 
-llvm::Expected<std::unique_ptr<Pass>> createScheduledGpuPass(const PipelineOptions &options) {
-  std::unique_ptr<Pass> pass = createConvertGraphToGpu({.remarks = options.remarks});
-  if (succeeded(
-          pass->initializeOptions(options.gpuSchedule, [](const Twine &) { return failure(); })))
+/// The CPU's or the GPU's lowering of kernels, with its schedule.
+llvm::Expected<std::unique_ptr<Pass>> createBackEnd(const PipelineOptions &options) {
+  bool isCpu = options.gpus.empty();
+  auto create = [&] {
+    return isCpu ? createConvertGraphToSparse({.cpu = options.cpu})
+                 : createConvertGraphToGpu({.remarks = options.remarks});
+  };
+  const std::string &schedule = isCpu ? options.cpuSchedule : options.gpuSchedule;
+  // The loader checks the CPU that the pipeline names, so a schedule must not name another.
+  if (std::unique_ptr<Pass> pass = create();
+      !(isCpu && StringRef(schedule).contains("cpu")) &&
+      succeeded(pass->initializeOptions(schedule, [](const Twine &) { return failure(); })))
     return pass;
   std::string example;
   llvm::raw_string_ostream stream(example);
-  createConvertGraphToGpu({.remarks = options.remarks})->printAsTextualPipeline(stream);
-  return llvm::createStringError("cannot read the GPU schedule '" + options.gpuSchedule +
-                                 "'; the default is '" +
-                                 StringRef(example).split('{').second.rtrim("} ") + "'");
+  create()->printAsTextualPipeline(stream);
+  auto defaults =
+      llvm::to_vector(llvm::split(StringRef(example).split('{').second.rtrim("} "), ' '));
+  llvm::erase_if(defaults, [](StringRef option) { return option.starts_with("cpu="); });
+  return llvm::createStringError(Twine("cannot read the ") + (isCpu ? "CPU" : "GPU") +
+                                 " schedule '" + schedule + "'; the default is '" +
+                                 llvm::join(defaults, " ") + "'");
 }
 
 /// Unlike upstream's PassPipelineRegistration, this can refuse options.
@@ -81,7 +95,10 @@ llvm::Error checkOptions(const PipelineOptions &options) {
     return llvm::createStringError("the GPU schedule '" + options.gpuSchedule +
                                    "' needs a GPU architecture, such as sm_90");
   if (options.gpus.empty())
-    return llvm::Error::success();
+    return createBackEnd(options).takeError();
+  if (!options.cpuSchedule.empty())
+    return llvm::createStringError("the CPU schedule '" + options.cpuSchedule +
+                                   "' does not apply to " + options.gpus[0]);
   for (const std::string &name : options.gpus) {
     if (llvm::Error error = GpuTarget::named(name).takeError())
       return error;
@@ -92,7 +109,7 @@ llvm::Error checkOptions(const PipelineOptions &options) {
     return llvm::createStringError(
         Twine("the ") + (options.lowering == EW_LOWERING_REFERENCE ? "reference" : "sparsifier") +
         " lowering is for CPUs only; " + options.gpus[0] + " needs the fused one");
-  return createScheduledGpuPass(options).takeError();
+  return createBackEnd(options).takeError();
 }
 
 void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) {
@@ -115,8 +132,7 @@ void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) 
   if (options.lowering == EW_LOWERING_SPARSIFIER)
     passes.addPass(createConvertGraphToLinalg());
   passes.addNestedPass<func::FuncOp>(createGraphFuse({options.remarks}));
-  passes.addPass(options.gpus.empty() ? createConvertGraphToSparse({options.cpu})
-                                      : llvm::cantFail(createScheduledGpuPass(options)));
+  passes.addPass(llvm::cantFail(createBackEnd(options)));
 }
 
 void buildGpuBinaryPipeline(OpPassManager &passes, const PipelineOptions &options) {

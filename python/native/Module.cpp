@@ -74,7 +74,8 @@ compile(const std::string &text, const std::string &lowering, const std::optiona
         const std::optional<std::string> &name,
         const std::vector<std::pair<std::vector<int64_t>, std::vector<int64_t>>> &gradients,
         bool split, const std::optional<std::filesystem::path> &cache,
-        const std::optional<std::string> &gpu, const std::optional<std::string> &gpuSchedule) {
+        const std::optional<std::string> &gpu, const std::optional<std::string> &gpuSchedule,
+        const std::optional<std::string> &cpuSchedule) {
   PythonModule compiled;
   CompileOptions options{.lowering = parseLowering(lowering), .cpu = cpu.value_or("")};
   for (const auto &[arguments, results] : gradients)
@@ -83,6 +84,7 @@ compile(const std::string &text, const std::string &lowering, const std::optiona
   options.cacheFolder = cache.value_or("");
   options.gpu = gpu.value_or("");
   options.gpuSchedule = gpuSchedule.value_or("");
+  options.cpuSchedule = cpuSchedule.value_or("");
   if (name)
     options.sourceName = *name;
   options.onRemark = [&](std::string_view remark) { compiled.remarks.emplace_back(remark); };
@@ -239,12 +241,13 @@ NB_MODULE(_native, scope) {
   scope.def("compile", compile, "text"_a, nb::kw_only(), "lowering"_a = "fused",
             "cpu"_a = nb::none(), "name"_a = nb::none(), "gradients"_a = nb::tuple(),
             "split"_a = true, "cache"_a = nb::none(), "gpu"_a = nb::none(),
-            "gpu_schedule"_a = nb::none(), WithoutGil(),
+            "gpu_schedule"_a = nb::none(), "cpu_schedule"_a = nb::none(), WithoutGil(),
             R"(Compile every public function in the IR text, or raise CompileError.
 
 ``lowering`` is 'fused', 'reference' or 'sparsifier'. ``cpu`` is an LLVM CPU name, by default this
 machine's. ``name`` is the file name in diagnostics and remarks. ``gpu`` is 'sm_80', 'sm_90' or
 'sm_100', to compile for an NVIDIA GPU, and ``gpu_schedule`` tunes its kernels, as in 'in-flight=2'.
+``cpu_schedule`` does so for a CPU, as in 'prefetch-bytes=0'.
 
 Each of ``gradients`` is a pair of lists, the arguments to differentiate by and the results that
 have cotangents, and replaces ``f`` by ``f_gradient``. With ``split``, the last makes ``f_forward``

@@ -39,6 +39,9 @@ cl::opt<std::string>
         cl::desc("By LLVM's name, such as x86-64-v3, or aarch64. Of several, joined by commas, the "
                  "loader takes the best. The default is this machine's, or with --gpu any"),
         cl::cat(category));
+cl::opt<std::string> cpuSchedule("cpu-schedule", cl::value_desc("'prefetch-bytes=0'"),
+                                 cl::desc("The options of --convert-graph-to-sparse"),
+                                 cl::cat(category));
 cl::list<std::string> gpus("gpu", cl::CommaSeparated, cl::value_desc("sm_80,sm_90,sm_100"),
                            cl::desc("Compile for these NVIDIA architectures"), cl::cat(category));
 cl::opt<std::string> gpuSchedule("gpu-schedule", cl::value_desc("'threads=256 in-flight=2'"),
@@ -93,6 +96,7 @@ Expected<edgewise::PipelineOptions> pipelineOptions() {
       if (!list.empty() && number.trim().getAsInteger(10, gradient.arguments.emplace_back()))
         return createStringError("--gradient needs argument numbers, got '" + list + "'");
   }
+  options.cpuSchedule = cpuSchedule;
   if (Error error = addGpuOptions(options))
     return error;
   return options;

@@ -5,6 +5,8 @@
 #include "lib/Conversion/GraphToSparse/Stages.h"
 #include "lib/Target/Cpu.h"
 
+#include "edgewise/Passes.h"
+
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace edgewise::cpu {
@@ -46,8 +48,11 @@ struct Cursor {
   Value edge;
 };
 
+using Options = ConvertGraphToSparseOptions;
+
 struct BlockContext {
   const CpuTarget &target;
+  const Options &options;
   const StagePlan &plan;
   /// The plan's buffers as flat memrefs.
   SmallVector<Value> buffers = {};

@@ -218,7 +218,7 @@ void Evaluator::prefetchAhead(int64_t distance) {
   for (const UsedRange &range : std::exchange(usedRanges, {})) {
     const Buffer &buffer = context.plan.buffers[range.address.buffer];
     int64_t line = kLineBytes / byteSize(buffer.element);
-    if (buffer.canStream || range.slot + distance >= EW_INDEX_PADDING)
+    if (distance == 0 || buffer.canStream || range.slot + distance >= EW_INDEX_PADDING)
       continue;
     // Of the ranges that share a line, the one with its first element fetches it.
     SmallVector<int64_t> elements;

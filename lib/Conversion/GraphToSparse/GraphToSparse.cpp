@@ -17,13 +17,8 @@ namespace edgewise {
 namespace cpu {
 namespace {
 
-/// Scratch for a block's edges, and again for its rows, should stay well inside the second-level
-/// cache.
-constexpr int64_t kBlockScratchBytes = 64 << 10;
-/// Scratch for one long row, or a segment of one, may fill it.
+/// Scratch for one long row, or a segment of one, may fill the second-level cache.
 constexpr int64_t kSegmentScratchBytes = 512 << 10;
-/// Outputs of this size would not wait in the cache for their reader anyway.
-constexpr int64_t kStreamingBytes = 8 << 20;
 /// Blocks of a multiple of this many rows keep their scratch on cache lines.
 constexpr int64_t kBlockUnit = 16;
 
@@ -58,9 +53,10 @@ graph::Traversal chooseTraversal(graph::KernelOp kernel, const StagePlan &plan) 
 
 class KernelLowering {
 public:
-  KernelLowering(graph::KernelOp kernel, const StagePlan &plan, const CpuTarget &target)
+  KernelLowering(graph::KernelOp kernel, const StagePlan &plan, const CpuTarget &target,
+                 const Options &options)
       : kernel(kernel), plan(plan), traversal(chooseTraversal(kernel, plan)),
-        builder(kernel.getLoc(), kernel), context{target, plan} {
+        builder(kernel.getLoc(), kernel), context{target, options, plan} {
     needsRowsOfEdges =
         traversal == graph::Traversal::Csc && plan.uses([](const Stage &stage, const Expr &expr) {
           return stage.kind == Stage::Kind::Edges && !stage.hasMatrixOfRow && readsRow(expr);
@@ -114,11 +110,12 @@ private:
 
   graph::ScheduleAttr schedule() {
     int64_t edgeBytes = needsRowsOfEdges ? rowsOfEdgesPosition() + sizeof(int32_t) : plan.edgeBytes;
-    int64_t blockRows = countFitting(kBlockScratchBytes, plan.rowBytes, 1, 256);
+    int64_t blockRows = countFitting(context.options.blockBytes, plan.rowBytes, 1, 256);
     int64_t blockEdges = 0, segmentEdges = 0;
     if (traversal != graph::Traversal::Rows) {
       segmentEdges = countFitting(kSegmentScratchBytes, edgeBytes, kBlockUnit, 4096);
-      blockEdges = std::min(segmentEdges, countFitting(kBlockScratchBytes, edgeBytes, 96, 1024));
+      blockEdges =
+          std::min(segmentEdges, countFitting(context.options.blockBytes, edgeBytes, 96, 1024));
     } else if (!kernel.getRows()) {
       blockRows = 1;
     }
@@ -189,7 +186,7 @@ private:
                                                  byteSize(buffer.element)));
     if (outputBytes)
       context.streams = arith::CmpIOp::create(builder, arith::CmpIPredicate::uge, outputBytes,
-                                              builder.index(kStreamingBytes));
+                                              builder.index(context.options.streamBytes));
     if (needsRowsOfEdges)
       context.rowsOfEdges =
           viewAs(builder, edgeScratch, builder.mul(edgeCapacity, rowsOfEdgesPosition()),
@@ -272,13 +269,21 @@ struct ConvertGraphToSparse : impl::ConvertGraphToSparseBase<ConvertGraphToSpars
     FailureOr<CpuTarget> target = CpuTarget::named(cpu, getOperation().getLoc());
     if (failed(target))
       return signalPassFailure();
+    cpu::Options options{cpu, prefetchBytes, blockBytes, streamBytes};
+    for (const Option<int64_t> *size : {&prefetchBytes, &blockBytes, &streamBytes}) {
+      if (*size < 0) {
+        emitError(getOperation().getLoc(), "the CPU schedule's '")
+            << size->getArgStr() << "' must not be negative, got " << size->getValue();
+        return signalPassFailure();
+      }
+    }
     SymbolTable symbols(getOperation());
     for (func::FuncOp function : entriesOf(getOperation())) {
       for (auto kernel : llvm::make_early_inc_range(function.getOps<graph::KernelOp>())) {
         FailureOr<cpu::StagePlan> plan = cpu::planStages(kernel);
         if (failed(plan))
           return signalPassFailure();
-        cpu::KernelLowering(kernel, *plan, *target).run(symbols);
+        cpu::KernelLowering(kernel, *plan, *target, options).run(symbols);
         kernel.erase();
       }
     }

@@ -81,14 +81,15 @@ int64_t interleaving(const Stage &stage) {
 }
 
 int64_t prefetchDistance(const BlockContext &context, const Stage &stage) {
-  // Enough lines to cover the latency of memory, and few enough that they wait in the first cache.
-  constexpr int64_t kBytesInFlight = 4096, kMinDistance = 8, kMaxDistance = 64;
+  constexpr int64_t kMinDistance = 8, kMaxDistance = 64;
+  if (context.options.prefetchBytes == 0)
+    return 0;
   int64_t widest = 1;
   for (const Expr &expr : stage.exprs)
     if (expr.kind == Expr::Kind::Load && context.isScattered(expr.address.row))
       widest = std::max(widest,
                         context.plan.buffers[expr.address.buffer].width * byteSize(expr.element));
-  return std::clamp(kBytesInFlight / widest, kMinDistance, kMaxDistance);
+  return std::clamp(context.options.prefetchBytes / widest, kMinDistance, kMaxDistance);
 }
 
 } // namespace edgewise::cpu
