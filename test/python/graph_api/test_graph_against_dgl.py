@@ -1,20 +1,10 @@
 """One script, run by real DGL and by ``python -m edgewise``."""
 
-import json
 import math
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from commands import ROOT
-
-DGL_PYTHON = ROOT / ".cache" / "dgl" / "bin" / "python"
-
-
-def results_of(script, *interpreter):
-    command = [*interpreter, Path(__file__).with_name(script)]
-    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+from real_dgl import needs_dgl, ours_and_theirs
 
 
 def differences(ours, theirs, place=""):
@@ -27,12 +17,10 @@ def differences(ours, theirs, place=""):
         yield f"{place}: {ours} where DGL has {theirs}"
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not DGL_PYTHON.exists(), reason="scripts/setup-dgl.sh installs real DGL")
+@needs_dgl
 @pytest.mark.parametrize("script", ["dgl_calls.py", "dgl_typed_calls.py"])
 def test_results_and_signatures_are_dgls(script):
-    ours = results_of(script, sys.executable, "-m", "edgewise")
-    theirs = results_of(script, DGL_PYTHON)
+    ours, theirs = ours_and_theirs(Path(__file__).with_name(script))
     assert ours.keys() == theirs.keys() and len(ours) > 300
     found = [next(differences(ours[call], theirs[call], f"{call} "), None) for call in theirs]
     assert not any(found), "\n".join(filter(None, found))

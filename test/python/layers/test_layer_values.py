@@ -10,15 +10,14 @@ import layer_cases
 import layer_oracles
 import pytest
 import torch
-from commands import ROOT
 from layer_cases import CASES, assert_agree, case, disturb, make_graph, observe, signatures
+from real_dgl import DGL_PYTHON, needs_dgl
 from torch.utils._pytree import tree_map_only
 
 import edgewise as ew
 
 pytestmark = pytest.mark.filterwarnings("error::edgewise.FallbackWarning")
 
-DGL_PYTHON = ROOT / ".cache" / "dgl" / "bin" / "python"
 
 # DGL gives NaN, an error or a less exact result for these.
 BEYOND_DGL = [
@@ -66,8 +65,7 @@ def dgl_records(tmp_path_factory):
     return torch.load(path)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not DGL_PYTHON.exists(), reason="scripts/setup-dgl.sh installs real DGL")
+@needs_dgl
 @pytest.mark.parametrize("index", range(len(CASES)), ids=map(str, CASES))
 def test_a_layer_is_dgls(dgl_records, index):
     case, theirs = CASES[index], dgl_records[index]

@@ -9,9 +9,9 @@ import layer_oracles
 import pytest
 import torch
 import typed_cases
-from commands import ROOT
 from layer_cases import EDGES, NODES, assert_agree, disturb, make_graph, observe, signatures
 from layer_oracles import by_type
+from real_dgl import DGL_PYTHON, needs_dgl
 from torch.testing import assert_close
 from typed_cases import REGULARIZERS
 
@@ -21,8 +21,6 @@ from edgewise import nn
 from edgewise.ops import gather_mm, segment_mm
 
 pytestmark = pytest.mark.filterwarnings("error::edgewise.FallbackWarning")
-
-DGL_PYTHON = ROOT / ".cache" / "dgl" / "bin" / "python"
 
 
 @pytest.fixture(autouse=True)
@@ -127,8 +125,7 @@ def test_typed_linear(regularizer):
     assert_agree(observe(layer, typed_cases.make_inputs(), layer), expected)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not DGL_PYTHON.exists(), reason="scripts/setup-dgl.sh installs real DGL")
+@needs_dgl
 def test_typed_linear_and_the_ops_are_dgls(tmp_path):
     subprocess.run([DGL_PYTHON, typed_cases.__file__, tmp_path / "records.pt"], check=True)
     records = torch.load(tmp_path / "records.pt")

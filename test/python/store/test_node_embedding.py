@@ -1,17 +1,13 @@
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
-from commands import ROOT
+from real_dgl import needs_dgl, ours_and_theirs
 
 import edgewise as ew
 from edgewise.nn import NodeEmbedding
 from edgewise.optim import SparseAdagrad, SparseAdam
 
-DGL_PYTHON = ROOT / ".cache" / "dgl" / "bin" / "python"
 START = torch.linspace(-1, 1, 30 * 43).view(30, 43)
 
 
@@ -152,14 +148,10 @@ def test_bad_input_is_named(message, call):
         call(made()[0])
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not DGL_PYTHON.exists(), reason="scripts/setup-dgl.sh installs real DGL")
+@needs_dgl
 def test_weights_and_state_are_dgls():
     script = Path(__file__).with_name("embedding_calls.py")
-    ours, theirs = (
-        json.loads(subprocess.check_output([*python, script], text=True).splitlines()[-1])
-        for python in ([sys.executable, "-m", "edgewise"], [DGL_PYTHON])
-    )
+    ours, theirs = ours_and_theirs(script)
     assert len(theirs) == 2
     for (facts, arrays), (their_facts, their_arrays) in zip(ours, theirs, strict=True):
         assert facts == their_facts
