@@ -82,6 +82,7 @@ lint: setup
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
+	.venv/bin/lint-imports --no-cache --no-logo
 
 tidy: build
 	run-clang-tidy-22 -p build -quiet -hide-progress '^(?!.*/(\.venv|build)/)'

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from edgewise import _native, ir
-from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.devices import CPU, compute_once
+from edgewise.ir_text import ELEMENT_TYPES
 from edgewise.program import Program
 
 End = Literal["src", "dst"]

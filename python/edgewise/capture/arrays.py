@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import torch
 
-from edgewise.capture.builder import (
+from edgewise.ir_text import (
     DYNAMIC,
     Builder,
     NotCompilable,

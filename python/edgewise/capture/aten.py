@@ -13,9 +13,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
 from edgewise.capture import tracing
-from edgewise.capture.builder import Location, NotCompilable
 from edgewise.capture.decompositions import DECOMPOSITIONS
 from edgewise.capture.locations import parse_stack
+from edgewise.ir_text import Location, NotCompilable
 
 
 @dataclass

@@ -9,7 +9,7 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import Array, Axes, Emitter, Extent, compute_dtype
-from edgewise.capture.builder import Builder, NotCompilable, Value
+from edgewise.ir_text import Builder, NotCompilable, Value
 
 
 class Context(Emitter):

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
-from edgewise.capture.builder import NotCompilable, Type
 from edgewise.devices import compute_once
+from edgewise.ir_text import NotCompilable, Type
 
 if TYPE_CHECKING:
     from edgewise.capture.aten import AtenGraph

@@ -12,10 +12,10 @@ from torch import Tensor, fx
 from edgewise.capture import numbers
 from edgewise.capture.arrays import Array, Axes, Axis, Extent, spans
 from edgewise.capture.aten import AtenGraph, origin_of
-from edgewise.capture.builder import Builder, Location, NotCompilable, Type, Value
 from edgewise.capture.context import Context
 from edgewise.capture.hoisting import Evaluation, Hoisting, Operand
 from edgewise.capture.rules import RULES
+from edgewise.ir_text import Builder, Location, NotCompilable, Type, Value
 
 Computation = Callable[[Evaluation], Any]
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from edgewise.capture.builder import Location
+from edgewise.ir_text import Location
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, _PACKAGE, "<frozen ")

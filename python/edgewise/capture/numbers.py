@@ -8,8 +8,8 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import Array, combiner
-from edgewise.capture.builder import NotCompilable, Type
 from edgewise.capture.context import Context
+from edgewise.ir_text import NotCompilable, Type
 
 if TYPE_CHECKING:
     from edgewise.capture.importer import Importer

@@ -24,10 +24,10 @@ from torch._dynamo.utils import dynamo_timed, get_metrics_context
 from torch._dynamo.variables.torch_function import torch_function_mode_stack_state_mgr
 from torch._guards import CompileContext, compile_context
 
-from edgewise.capture.builder import Location, NotCompilable, Type
 from edgewise.capture.locations import user_location
 from edgewise.capture.methods import guarded_methods
 from edgewise.capture.symbolic_math import symbolic_math
+from edgewise.ir_text import Location, NotCompilable, Type
 
 # Called as entry(function, sizes), where sizes.shape is (rows, degree). It gets tensors from
 # `read`, and returns what `write` returns.

@@ -5,8 +5,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.graphs.lazy import Frame, Lazy, LazyFrame
+from edgewise.ir_text import ELEMENT_TYPES
 from edgewise.program import Program
 
 _LEAST_ROW_BYTES = 128

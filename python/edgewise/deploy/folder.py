@@ -13,11 +13,11 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from edgewise import _native, ir
-from edgewise.capture.builder import NotCompilable
 from edgewise.deploy.function import write_function
 from edgewise.deploy.loading import MANIFEST, VERSION
 from edgewise.deploy.tracing import trace
 from edgewise.errors import ExportError
+from edgewise.ir_text import NotCompilable
 
 _ANY_CPU = {"x86_64": ["x86-64", "x86-64-v3", "x86-64-v4"], "aarch64": ["aarch64"]}
 

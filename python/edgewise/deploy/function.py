@@ -7,11 +7,11 @@ from torch import Tensor, fx
 from torch.export.graph_signature import OutputKind
 
 from edgewise.capture.arrays import ALL, Array
-from edgewise.capture.builder import DYNAMIC, NotCompilable, Value
 from edgewise.deploy import indexing, mailboxes, subsets, totals  # noqa: F401 (their rules)
 from edgewise.deploy.importer import ModelImporter, example_of
 from edgewise.deploy.rows import require_exact
 from edgewise.deploy.tracing import Trace, place_in
+from edgewise.ir_text import DYNAMIC, NotCompilable, Value
 
 
 def write_function(trace: Trace, state: Sequence[str]) -> tuple[str, dict[str, Any]]:

@@ -11,12 +11,12 @@ from torch import Tensor, fx
 from torch.export.graph_signature import InputKind
 
 from edgewise.capture.arrays import ALL, Array, Axis
-from edgewise.capture.builder import DYNAMIC, Location, NotCompilable, Type, Value
 from edgewise.capture.rules import RULES
 from edgewise.deploy.ends import MOVES, Ends, both_ends, ends_after
 from edgewise.deploy.rows import Graph, RowEmitter, Rows
 from edgewise.deploy.signature import GRAPH_TYPE, Signature
 from edgewise.deploy.tracing import Trace, place_in, place_of_guard
+from edgewise.ir_text import DYNAMIC, Location, NotCompilable, Type, Value
 from edgewise.models.sizes import expression_of
 
 aten = torch.ops.aten

@@ -6,11 +6,11 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import ALL, UNIT, Array, Axis, combiner, require_static, value_shape
-from edgewise.capture.builder import NotCompilable, Type, type_list
 from edgewise.capture.rules.layout import pick, replaced, take
 from edgewise.deploy.importer import ModelImporter, example_of, export_rule
 from edgewise.deploy.rows import Graph, Rows, require_exact
 from edgewise.deploy.subsets import choose_rows
+from edgewise.ir_text import NotCompilable, Type, type_list
 from edgewise.models.sizes import expression_of
 from edgewise.passing import operators
 

@@ -10,11 +10,12 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise.deploy.segments import SymbolicSegments
 from edgewise.graphs.dglgraph import DGLGraph
 from edgewise.graphs.schema import Part
 from edgewise.rows import is_sparse
 from edgewise.structure import Structure
-from edgewise.symbolic import SymbolicSegments, SymbolicStructure
+from edgewise.symbolic import SymbolicStructure
 
 Builder = Callable[[Mapping[str, Tensor]], Any]
 """Makes an argument from the traced tensors, by their paths."""

@@ -10,12 +10,12 @@ from torch import Tensor, fx
 from edgewise import symbolic
 from edgewise.capture import numbers
 from edgewise.capture.arrays import ALL, ROWS, Array, Axes, Axis, Extent
-from edgewise.capture.builder import Location, NotCompilable, Type, Value, typed_list
 from edgewise.capture.context import Context
 from edgewise.capture.rules import RULES
 from edgewise.deploy.importer import ModelImporter, example_of, export_rule
 from edgewise.deploy.indexing import Ids
 from edgewise.deploy.tracing import place_in
+from edgewise.ir_text import Location, NotCompilable, Type, Value, typed_list
 from edgewise.models.sizes import expression_of
 
 

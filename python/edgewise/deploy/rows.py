@@ -25,7 +25,9 @@ from edgewise.capture.arrays import (
     identity,
     value_shape,
 )
-from edgewise.capture.builder import (
+from edgewise.capture.context import Context
+from edgewise.capture.rules.layout import replaced
+from edgewise.ir_text import (
     DYNAMIC,
     ELEMENT_TYPES,
     Builder,
@@ -34,8 +36,6 @@ from edgewise.capture.builder import (
     Value,
     quoted,
 )
-from edgewise.capture.context import Context
-from edgewise.capture.rules.layout import replaced
 from edgewise.models.sizes import expression_of
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import Type, Value, quoted, type_list
+from edgewise.ir_text import Type, Value, quoted, type_list
 
 GRAPH_TYPE = "!graph.graph<i32>"
 

@@ -7,11 +7,11 @@ from torch import fx
 
 from edgewise import symbolic
 from edgewise.capture.arrays import ALL, Array
-from edgewise.capture.builder import NotCompilable
 from edgewise.deploy.ends import Ends, both_ends
 from edgewise.deploy.importer import ModelImporter, example_of, export_rule
 from edgewise.deploy.rows import Graph, Rows, require_exact
 from edgewise.deploy.signature import GRAPH_TYPE
+from edgewise.ir_text import NotCompilable
 from edgewise.models.sizes import expression_of
 
 aten = torch.ops.aten

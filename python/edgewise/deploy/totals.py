@@ -6,8 +6,8 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import ALL, Array
-from edgewise.capture.builder import NotCompilable
 from edgewise.deploy.importer import ModelImporter, export_rule
+from edgewise.ir_text import NotCompilable
 
 aten = torch.ops.aten
 

@@ -18,11 +18,11 @@ from torch import Tensor, nn
 from torch._export.verifier import Verifier
 from torch.export import Dim, ExportedProgram
 
-from edgewise.capture.builder import Location, NotCompilable
 from edgewise.capture.decompositions import DECOMPOSITIONS
 from edgewise.capture.locations import frames_of, user_location
 from edgewise.capture.symbolic_math import symbolic_math
 from edgewise.deploy.inputs import Inputs, by_name, example_of
+from edgewise.ir_text import Location, NotCompilable
 
 _LAYERS = re.compile(r"/torch_geometric[./]|/edgewise/nn/")
 _STANDARD_LIBRARY = os.path.dirname(inspect.__file__)

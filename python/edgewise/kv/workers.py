@@ -7,9 +7,9 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -19,7 +19,6 @@ from edgewise.devices import CPU
 from edgewise.errors import DGLError
 
 DEFAULT_TIMEOUT = 300.0
-Result = TypeVar("Result")
 
 # One worker's error of these types has the same type in the others.
 _SHARED_ERRORS = (
@@ -63,13 +62,6 @@ class Workers:
         agreement = Agreement()
         yield agreement
         agreement.notes = [agreement.note]
-
-    def on_first(self, call: str, work: Callable[[], Result]) -> Result:
-        """The result of ``work``, which only the first worker runs, or its error."""
-        with self.together(call) as agreement:
-            agreement.note = None if self.rank else work()
-        result: Result = agreement.notes[0]
-        return result
 
     def broadcast(self, tensor: Tensor) -> None:
         """Overwrites a contiguous tensor with the first worker's."""

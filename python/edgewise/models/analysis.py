@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from torch import Tensor, fx
 
-from edgewise.capture.builder import NotCompilable, Type, Value
+from edgewise.ir_text import NotCompilable, Type, Value
 from edgewise.models.graph_ops import End, GraphOp, find_graph_op
 from edgewise.models.graph_rules import Facts, GraphRules
 from edgewise.models.ids import IdFinder

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from edgewise import ir
-from edgewise.capture.builder import NotCompilable
 from edgewise.errors import FallbackWarning
+from edgewise.ir_text import NotCompilable
 from edgewise.models.importer import GRAPH_TYPE
 from edgewise.models.sizes import expression_of
 from edgewise.passing import report

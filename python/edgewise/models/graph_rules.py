@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import ALL, UNIT, Array, combiner
-from edgewise.capture.builder import NotCompilable, Value
+from edgewise.ir_text import NotCompilable, Value
 from edgewise.models.graph_ops import GraphOp
 from edgewise.models.importer import GRAPH_TYPE, WholeImporter
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, fx
 
 from edgewise.capture.arrays import ALL, Array, Axes, Axis
-from edgewise.capture.builder import DYNAMIC, Builder, Location, NotCompilable, Number, Type, Value
 from edgewise.capture.context import Context
 from edgewise.capture.locations import parse_stack
 from edgewise.capture.rules import RULES
+from edgewise.ir_text import DYNAMIC, Builder, Location, NotCompilable, Number, Type, Value
 from edgewise.models.graph_ops import GraphOp
 from edgewise.models.sizes import expression_of
 from edgewise.models.statements import Rows, Statement

@@ -7,7 +7,7 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from edgewise.capture.arrays import ALL, Array, Axes
-from edgewise.capture.builder import DYNAMIC, Type, Value, type_list, typed_list
+from edgewise.ir_text import DYNAMIC, Type, Value, type_list, typed_list
 from edgewise.models.analysis import Analysis
 from edgewise.models.graph_rules import Facts, GraphRules
 from edgewise.models.importer import GRAPH_TYPE, SEED, WholeImporter

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from edgewise import passing
-from edgewise.capture.builder import ELEMENT_TYPES
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.ir_text import ELEMENT_TYPES
 from edgewise.passing import traced
 from edgewise.passing.by_end import program_by_end
 from edgewise.structure import End, Structure

@@ -6,11 +6,11 @@ import sys
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import ELEMENT_TYPES, Type
 from edgewise.devices import check_once
 from edgewise.errors import DGLError
 from edgewise.graphs.ids import Ids, as_ids, as_vector
 from edgewise.graphs.segments import Segments
+from edgewise.ir_text import ELEMENT_TYPES, Type
 from edgewise.program import Program
 from edgewise.rows import as_rows, is_sparse, refusal
 

@@ -6,9 +6,9 @@ import math
 import numpy as np
 import torch
 
-from edgewise.capture.builder import ELEMENT_TYPES, Location, Type, Value
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.ir_text import ELEMENT_TYPES, Location, Type, Value
 from edgewise.passing.call import Frames, Role, row_type
 from edgewise.passing.plan import OpWriter, Stage
 

@@ -5,7 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import ELEMENT_TYPES, Type
+from edgewise.ir_text import ELEMENT_TYPES, Type
 from edgewise.program import Program
 from edgewise.structure import End, Structure
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.ir_text import Type
 from edgewise.rows import refusal
 from edgewise.structure import Structure
 

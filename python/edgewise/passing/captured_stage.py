@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from edgewise.capture.aten import AtenGraph
-from edgewise.capture.builder import Builder, Location, Type, Value
 from edgewise.capture.hoisting import Operand
 from edgewise.capture.importer import Computation, Importer
+from edgewise.ir_text import Builder, Location, Type, Value
 from edgewise.passing.call import Call, Phase
 from edgewise.passing.plan import Getter, OpWriter
 

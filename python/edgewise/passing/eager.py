@@ -9,8 +9,8 @@ from torch import Tensor
 from edgewise import rows as any_rows
 from edgewise import symbolic
 from edgewise.adjacency import degree_buckets
-from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
+from edgewise.ir_text import Type
 from edgewise.passing.batches import EdgeBatch, LazyFields, NodeBatch
 from edgewise.passing.call import Call, Fields, Role, Selection, UserFunction, name_of
 from edgewise.passing.plan import check_partial_write

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from edgewise import ir
-from edgewise.capture.builder import ELEMENT_TYPES, NotCompilable, Type
 from edgewise.errors import DGLError, FallbackWarning
 from edgewise.function import MessageFunction, ReduceFunction, copy_e
+from edgewise.ir_text import ELEMENT_TYPES, NotCompilable, Type
 from edgewise.passing import eager, report, traced
 from edgewise.passing.builtin_stages import message_stage, reduce_stage
 from edgewise.passing.call import (

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import Type
 from edgewise.errors import DGLError
 from edgewise.function import MessageFunction, ReduceFunction
+from edgewise.ir_text import Type
 from edgewise.kept_structures import StructureSource
 from edgewise.passing.builtin_stages import message_stage, reduce_stage
 from edgewise.passing.by_end import program_by_end

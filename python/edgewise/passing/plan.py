@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from edgewise.capture.builder import ELEMENT_TYPES, Builder, Type, Value, type_list, typed_list
 from edgewise.devices import CPU, is_capturing
 from edgewise.errors import DGLError
+from edgewise.ir_text import ELEMENT_TYPES, Builder, Type, Value, type_list, typed_list
 from edgewise.passing.call import Call, Phase, Role
 from edgewise.program import Program
 from edgewise.rows import is_sparse

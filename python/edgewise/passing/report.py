@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from edgewise.capture.builder import NotCompilable
 from edgewise.drawing import Box, draw
+from edgewise.ir_text import NotCompilable
 from edgewise.program import Argument, Program
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from edgewise.capture import aten, tracing
-from edgewise.capture.builder import Location, NotCompilable, Type
+from edgewise.ir_text import Location, NotCompilable, Type
 from edgewise.passing.call import (
     Call,
     Frames,

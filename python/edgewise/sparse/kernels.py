@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from edgewise import ir
-from edgewise.capture.builder import ELEMENT_TYPES, Type
+from edgewise.ir_text import ELEMENT_TYPES, Type
 from edgewise.program import Program
 from edgewise.sparse.conversion import coordinates
 from edgewise.sparse.pattern import Pattern

@@ -8,9 +8,9 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import Array, combiner, compute_dtype, spans, value_shape
-from edgewise.capture.builder import NotCompilable, Type
 from edgewise.capture.context import Context
 from edgewise.capture.rules.table import rule
+from edgewise.ir_text import NotCompilable, Type
 
 _FLOAT_FUNCTIONS = (
     "exp exp2 expm1 log log1p log2 log10 sqrt rsqrt erf erfc sin cos tan asin acos atan atan2 "

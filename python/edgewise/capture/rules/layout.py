@@ -15,9 +15,9 @@ from edgewise.capture.arrays import (
     value_axis,
     value_shape,
 )
-from edgewise.capture.builder import DYNAMIC, NotCompilable, Type, type_list
 from edgewise.capture.context import Context
 from edgewise.capture.rules.table import rule
+from edgewise.ir_text import DYNAMIC, NotCompilable, Type, type_list
 
 
 def replaced(axes: Sequence[Axis], dim: int, *new: Axis) -> tuple[Axis, ...]:

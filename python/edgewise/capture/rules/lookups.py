@@ -15,11 +15,11 @@ import torch
 from torch import fx
 
 from edgewise.capture.arrays import DEGREE, ROWS, UNIT, Array, Axis, require_static
-from edgewise.capture.builder import NotCompilable, Type
 from edgewise.capture.hoisting import Evaluation, Operand
 from edgewise.capture.rules.layout import pick, replaced
 from edgewise.capture.rules.table import aten, rule
 from edgewise.devices import check_once
+from edgewise.ir_text import NotCompilable, Type
 
 if TYPE_CHECKING:
     from edgewise.capture.context import Context

@@ -17,10 +17,10 @@ from edgewise.capture.arrays import (
     spans,
     value_axis,
 )
-from edgewise.capture.builder import NotCompilable, typed_list
 from edgewise.capture.context import Context
 from edgewise.capture.rules.layout import pick
 from edgewise.capture.rules.table import aten, rule
+from edgewise.ir_text import NotCompilable, typed_list
 
 Dims = Sequence[int] | int | None
 
