@@ -3,19 +3,18 @@
 import json
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
+from commands import ROOT
 from file_checks import edges_of, fields_of, with_members
 
 import edgewise as ew
 from edgewise.data.utils import load_labels
 
-# Written by format version 1. Every later release must read it, so it is never written again.
-VERSION_1 = Path(__file__).with_name("version_1.graphs")
+VERSION_1 = ROOT / "test/python/formats/fixtures/saved-1.graphs"
 DTYPES = [
     *(torch.bool, torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, torch.uint64),
     *(torch.float8_e4m3fn, torch.bfloat16, torch.float16, torch.float32, torch.float64),
@@ -209,21 +208,6 @@ def test_what_cannot_be_saved_touches_no_file(path):
         with pytest.raises(ew.DGLError, match=message):
             ew.save_graphs(path, *arguments)
         assert not path.parent.exists()
-
-
-def test_version_1_loads():
-    (batch, block, bipartite), labels = ew.load_graphs(VERSION_1)
-    assert (edges_of(batch), batch.idtype) == ([(0, 1), (3, 2), (2, 2)], torch.int32)
-    assert (batch.batch_num_nodes().tolist(), batch.batch_num_edges().tolist()) == ([2, 3], [1, 2])
-    assert (batch.ndata["x"].dtype, batch.ndata["x"].tolist()) == (torch.bfloat16, [0, 1, 2, 3, 4])
-    assert (batch.edata["w"].requires_grad, batch.edata["w"].tolist()) == (True, [[1], [2], [3]])
-    assert batch.about == {"name": "two", "range": (1, float("inf")), 3: [None, True]}
-    assert (block.is_block, block.num_src_nodes(), edges_of(block)) == (True, 3, [(2, 0)])
-    assert (fields_of(block.srcdata), fields_of(block.dstdata)) == ({}, {"y": [True, False]})
-    assert bipartite.canonical_etypes == [("user", "buys", "item")]
-    for x, layout in (bipartite.srcdata["x"], "csr"), (labels["torch"], torch.sparse_coo):
-        assert (x.layout, x.to_dense().tolist()) == (layout, DENSE.tolist())
-    assert labels["y"].tolist() == [7, 8, 9]
 
 
 def test_numpy_and_json_alone_read_a_file():

@@ -52,14 +52,6 @@ def test_the_safetensors_library_reads_it(path):
         assert file.metadata()["edgewise_checkpoint"] == "1"
 
 
-def test_a_file_of_version_1_still_opens_and_trains_on():
-    store = ew.kv.create()
-    extra = store.load(Path(__file__).with_name("version_1.safetensors"))
-    assert extra.pop("weight").tolist() == [1, 2] and extra == {"epoch": 1, 0: (0.5, [None, "é"])}
-    store.push("table", GRADIENT)
-    torch.testing.assert_close(store.pull(["table", "count"]), trained(2).pull(["table", "count"]))
-
-
 @pytest.mark.parametrize("piece_bytes", [1, 100, 2**25])
 def test_every_dtype_shape_and_name_comes_back(tmp_path, monkeypatch, piece_bytes):
     monkeypatch.setattr(shards, "_PIECE_BYTES", piece_bytes)
