@@ -5,6 +5,7 @@
 #include "Context.h"
 #include "CpuProcessor.h"
 #include "Graph.h"
+#include "Interrupt.h"
 #include "Tensor.h"
 #include "cuda/DeviceCall.h"
 
@@ -46,6 +47,7 @@ public:
   ew_status status = nullptr;
   /// Set for a function with device code.
   std::optional<cuda::DeviceCall> onGpu;
+  Interrupt interrupt{context.interrupt, context.interruptUser};
 
 private:
   Label argumentLabel(int64_t index) const;

@@ -38,6 +38,13 @@ void ew_context_set_allocator(ew_context *context, ew_allocate_fn allocate, void
   context->allocateUser = user;
 }
 
+void ew_context_set_interrupt(ew_context *context, ew_interrupt_fn interrupt, void *user) {
+  if (!context)
+    return;
+  context->interrupt = interrupt;
+  context->interruptUser = user;
+}
+
 template <typename Allocate, typename Free>
 static void requireBothOrNeither(const char *kind, Allocate allocate, Free free) {
   if (!allocate != !free)

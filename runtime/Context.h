@@ -20,6 +20,8 @@ struct ew_context {
   void *matmulUser = nullptr;
   ew_allocate_fn allocate = nullptr;
   void *allocateUser = nullptr;
+  ew_interrupt_fn interrupt = nullptr;
+  void *interruptUser = nullptr;
   /// Negative to follow a call's arguments.
   int32_t device = -1;
   edgewise::cuda::Settings cuda;

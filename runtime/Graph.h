@@ -134,10 +134,10 @@ private:
   Lazy<IdArray> pairOrder;
   Lazy<edgewise::runtime::OwnedGraph> reverse, selfLooped, groupedByOrigin;
   Lazy<edgewise::runtime::OriginPairs> pairsWithOrigins;
-  mutable std::mutex viewsMutex;
+  mutable edgewise::runtime::ForkSafeMutex viewsMutex;
   /// Those of `withOrigins`, the latest first.
   mutable edgewise::runtime::Vector<edgewise::runtime::SharedGraph> views;
-  mutable std::mutex partitionsMutex;
+  mutable edgewise::runtime::ForkSafeMutex partitionsMutex;
   mutable edgewise::runtime::Map<edgewise::runtime::BlockSizes, Partition> partitions;
   /// Last, so that it waits for kernels before anything else is freed.
   edgewise::cuda::GraphState onGpu;

@@ -69,7 +69,7 @@ void launchKernel(ew_host *host, const ew_kernel *kernel, const ew_buffer *buffe
   unlessFailed(host, [&](Call &call) {
     requireCpu(call);
     launch(*kernel, buffers, graph, count, call.context.workspace,
-           usableThreads(call.context.threads));
+           usableThreads(call.context.threads), call.interrupt);
   });
 }
 
@@ -81,7 +81,8 @@ void launchWithTotals(ew_host *host, const ew_kernel *kernel, const ew_buffer *b
     Workspace &workspace = call.context.workspace;
     int64_t work = graph ? graph->numEdges() + graph->numNodes(Destination) : count;
     Totals totals({buffers, size_t(numBuffers)}, {list, size_t(numTotals)}, work, workspace);
-    launch(*kernel, buffers, graph, count, workspace, usableThreads(call.context.threads), &totals);
+    launch(*kernel, buffers, graph, count, workspace, usableThreads(call.context.threads),
+           call.interrupt, &totals);
     totals.finish();
   });
 }

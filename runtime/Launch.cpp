@@ -15,9 +15,9 @@ constexpr int64_t workPerCutRow = 32;
 class Launch {
 public:
   Launch(const ew_kernel &kernel, const ew_buffer *buffers, Workspace &workspace, int threads,
-         Totals *totals)
+         Interrupt &interrupt, Totals *totals)
       : kernel(kernel), sharedBuffers(buffers), workspace(workspace), threads(threads),
-        totals(totals) {}
+        interrupt(interrupt), totals(totals) {}
 
   void overRows(int64_t count) {
     requirePositive(kernel.block_rows, "block_rows");
@@ -84,16 +84,19 @@ private:
   /// Calls `body(thread, buffers, begin, end)` on runs that together cover [0, count).
   template <typename Body>
   void forRuns(int team, int64_t count, Body body) const {
-    if (!totals)
-      return parallelFor(team, count, [&](int thread, int64_t begin, int64_t end) {
+    if (!totals) {
+      parallelFor(team, count, [&](int thread, int64_t begin, int64_t end) {
         body(thread, sharedBuffers, begin, end);
       });
+      return interrupt.throwIfRequested();
+    }
     int64_t chunks = totals->numChunks();
     parallelFor(team, chunks, [&](int thread, int64_t first, int64_t last) {
       for (int64_t chunk = first; chunk < last; ++chunk)
         body(thread, totals->buffersOf(chunk), count * chunk / chunks,
              count * (chunk + 1) / chunks);
     });
+    interrupt.throwIfRequested();
   }
 
   ew_block blockFor(int thread) const {
@@ -110,7 +113,7 @@ private:
     forRuns(team, numBlocks,
             [&](int thread, const ew_buffer *buffers, int64_t first, int64_t last) {
               ew_block block = blockFor(thread);
-              for (int64_t index = first; index < last; ++index) {
+              for (int64_t index = first; index < last && !interrupt.isRequested(thread); ++index) {
                 block.*begin = index * blockSize;
                 block.*end = block.*begin + std::min(blockSize, count - block.*begin);
                 kernel.run(buffers, &block);
@@ -122,19 +125,20 @@ private:
     // The loop counts rows and edges, not blocks, so that its runs are equal in work.
     int64_t rows = partition.rowsInBlocks, edges = partition.edgesInBlocks;
     const auto &blocks = partition.blocks;
-    forRuns(threadsFor(rows, edges), rows + edges,
-            [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
-              ew_block block = blockFor(thread);
-              auto next =
-                  std::ranges::lower_bound(blocks, begin, {}, &Partition::Block::workBefore);
-              for (; next != blocks.end() && next->workBefore < end; ++next) {
-                block.row_begin = next->rowBegin;
-                block.row_end = next->rowEnd;
-                block.edge_begin = next->edgeBegin;
-                block.edge_end = next->edgeEnd;
-                kernel.run(buffers, &block);
-              }
-            });
+    forRuns(
+        threadsFor(rows, edges), rows + edges,
+        [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
+          ew_block block = blockFor(thread);
+          auto next = std::ranges::lower_bound(blocks, begin, {}, &Partition::Block::workBefore);
+          for (; next != blocks.end() && next->workBefore < end && !interrupt.isRequested(thread);
+               ++next) {
+            block.row_begin = next->rowBegin;
+            block.row_end = next->rowEnd;
+            block.edge_begin = next->edgeBegin;
+            block.edge_end = next->edgeEnd;
+            kernel.run(buffers, &block);
+          }
+        });
   }
 
   /// A cut row's state is its row scratch and then its partial records. The extra line for each
@@ -163,8 +167,8 @@ private:
   void runCutRows(const Partition &partition, int64_t phase, std::byte *states) const {
     int64_t count = std::ssize(partition.cutRows);
     forRuns(threadsFor(count * workPerCutRow, 0), count,
-            [&](int, const ew_buffer *buffers, int64_t begin, int64_t end) {
-              for (int64_t index = begin; index < end; ++index) {
+            [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
+              for (int64_t index = begin; index < end && !interrupt.isRequested(thread); ++index) {
                 ew_block block = cutRowBlock(partition, index, phase, states);
                 kernel.run(buffers, &block);
               }
@@ -175,7 +179,7 @@ private:
     int team = threadsFor(0, partition.edgesInSegments);
     forRuns(team, std::ssize(partition.segments),
             [&](int thread, const ew_buffer *buffers, int64_t begin, int64_t end) {
-              for (int64_t index = begin; index < end; ++index) {
+              for (int64_t index = begin; index < end && !interrupt.isRequested(thread); ++index) {
                 const Partition::Segment &segment = partition.segments[index];
                 int64_t record = index - partition.cutRows[segment.cutRow].firstSegment;
                 ew_block block = cutRowBlock(partition, segment.cutRow, phase, states);
@@ -194,6 +198,7 @@ private:
   const ew_buffer *sharedBuffers;
   Workspace &workspace;
   int threads;
+  Interrupt &interrupt;
   Totals *totals;
   std::byte *scratch = nullptr;
   int64_t rowScratchBytes = 0, threadBytes = 0;
@@ -202,8 +207,8 @@ private:
 } // namespace
 
 void launch(const ew_kernel &kernel, const ew_buffer *buffers, const ew_graph *graph, int64_t count,
-            Workspace &workspace, int threads, Totals *totals) {
-  Launch traversal(kernel, buffers, workspace, threads, totals);
+            Workspace &workspace, int threads, Interrupt &interrupt, Totals *totals) {
+  Launch traversal(kernel, buffers, workspace, threads, interrupt, totals);
   switch (kernel.traversal) {
   case EW_TRAVERSE_ONCE: {
     ew_block block{};

@@ -1,6 +1,8 @@
 #ifndef EDGEWISE_RUNTIME_LAZY_H
 #define EDGEWISE_RUNTIME_LAZY_H
 
+#include "ForkSafeMutex.h"
+
 #include <atomic>
 #include <mutex>
 
@@ -24,7 +26,7 @@ public:
 
 private:
   mutable std::atomic<bool> ready = false;
-  mutable std::mutex mutex;
+  mutable ForkSafeMutex mutex;
   mutable Value value{};
 };
 

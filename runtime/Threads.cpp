@@ -19,15 +19,17 @@ void omp_set_num_threads(int threads);
 
 namespace edgewise::runtime {
 
-/// The pool's threads do not survive fork(), and libgomp would wait for them for ever.
-static bool isForkedChild = false;
+static uint32_t forks = 0;
 
 [[gnu::constructor]] static void watchForks() {
-  pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
+  pthread_atfork(nullptr, nullptr, [] { ++forks; });
 }
 
+uint32_t forkDepth() { return forks; }
+
 int usableThreads(int requested) {
-  if (isForkedChild || omp_in_parallel())
+  // The pool's threads do not survive fork(), and libgomp would wait for them for ever.
+  if (forks > 0 || omp_in_parallel())
     return 1;
   return requested > 0 ? requested : std::min(omp_get_max_threads(), maxThreads);
 }

@@ -11,6 +11,9 @@ namespace edgewise::runtime {
 /// libgomp ends the process if it cannot start a thread, so absurd counts must not reach it.
 constexpr int maxThreads = 1024;
 
+/// How many calls of fork() lie between the process that loaded the runtime and this one.
+uint32_t forkDepth();
+
 /// The threads that a loop may use now. A `requested` of 0 follows OpenMP.
 int usableThreads(int requested);
 

@@ -116,6 +116,8 @@ typedef ew_status (*ew_device_allocate_fn)(void *user, int32_t device, void *str
 /** Takes memory back, on any thread. Work that is already queued on `stream`, which is the one that
  *  it was allocated for, may still use it. */
 typedef void (*ew_device_free_fn)(void *user, int32_t device, void *stream, void *data);
+/** NULL lets a call go on. Any other status ends it, and is what the call returns. */
+typedef ew_status (*ew_interrupt_fn)(void *user);
 
 EW_API ew_status ew_context_create(ew_context **out);
 /** 0, the default, follows OpenMP's thread count, which is PyTorch's too. */
@@ -124,6 +126,9 @@ EW_API ew_status ew_context_set_threads(ew_context *context, int32_t threads);
 EW_API void ew_context_set_matmul(ew_context *context, ew_matmul_fn matmul, void *user);
 /** NULL, the default, takes results from the host allocator, or the device allocator. */
 EW_API void ew_context_set_allocator(ew_context *context, ew_allocate_fn allocate, void *user);
+/** Asked on the calling thread, about ten times a second, while a call runs fused kernels on the
+ *  CPU. The context and the arguments stay usable after an interruption. The default is NULL. */
+EW_API void ew_context_set_interrupt(ew_context *context, ew_interrupt_fn interrupt, void *user);
 /** The source of what later calls need on the CPU: the workspace, what they build for graphs, and
  *  results. `user` must outlive all that memory. NULL for both, the default, is the C heap. */
 EW_API ew_status ew_context_set_host_allocator(ew_context *context, ew_host_allocate_fn allocate,

@@ -16,19 +16,24 @@ For an NVIDIA GPU, compile with ``gpu=ir.gpu_architecture()``, and pass ``graph.
 CUDA tensors, or any other library's CUDA arrays.
 """
 
+from edgewise import _native
 from edgewise._native import (
     CompileError,
     DeviceArray,
     Function,
     Graph,
     Module,
-    compile,
     gpu_architecture,
     load,
     release_workspace,
     set_num_threads,
     workspace_bytes,
 )
+from edgewise.forking import end_the_pool_before_forks
+from edgewise.interrupting import interruptible
+
+compile = interruptible(_native.compile)
+end_the_pool_before_forks()
 
 __all__ = [
     "CompileError",

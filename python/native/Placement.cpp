@@ -2,6 +2,8 @@
 
 #include "PyTorchMemory.h"
 
+#include <unistd.h>
+
 #include <charconv>
 #include <optional>
 #include <utility>
@@ -31,6 +33,20 @@ public:
 
 ew_status multiplyInFramework(void *framework, const DLTensor *a, const DLTensor *b, DLTensor *c) {
   return runCallback([&] { multiply(*a, *b, *c, *static_cast<Framework *>(framework)); });
+}
+
+/// Runs Python's signal handlers, so that Ctrl-C raises.
+ew_status handleSignals(void *) {
+  return runCallback([] {
+    if (PyErr_CheckSignals() != 0)
+      throw nb::python_error();
+  });
+}
+
+/// Python handles signals on no other.
+bool isMainThread() {
+  thread_local const bool isMain = gettid() == getpid();
+  return isMain;
 }
 
 /// -1 for a bare "cuda".
@@ -95,6 +111,7 @@ void runInContext(const Placement &placement, const std::function<void(Context &
   ew_context_set_matmul(context.get(),
                         framework == Framework::DLPack ? nullptr : multiplyInFramework, &framework);
   ew_context_set_allocator(context.get(), nullptr, nullptr);
+  ew_context_set_interrupt(context.get(), isMainThread() ? handleSignals : nullptr, nullptr);
   context.setThreads(numThreads);
   if (placement.isGpu()) {
     context.setDevice(placement.device.device_id);

@@ -248,6 +248,55 @@ TEST(Launch, WorksInAForkedChild) {
   EXPECT_EXIT(inChild(), testing::ExitedWithCode(0), "");
 }
 
+TEST(Launch, AnInterruptEndsEveryTraversalAndLeavesTheContextUsable) {
+  // Blocks are slow until the callback has been asked, so the call cannot finish first.
+  struct Progress {
+    std::atomic<int64_t> blocks = 0;
+    std::atomic<bool> wasAsked = false;
+    std::thread::id asker;
+  };
+  auto stop = [](void *user) {
+    auto &progress = *static_cast<Progress *>(user);
+    progress.asker = std::this_thread::get_id();
+    progress.wasAsked = true;
+    return ew_status_create(EW_NOT_FOUND, "stopped");
+  };
+  std::vector<int32_t> zeros(400000);
+  Graph star(view(zeros), view(zeros), 1, 1), skewed = skewedGraph(1);
+  for (auto [traversal, graph] : {std::pair{EW_TRAVERSE_ROWS, &star},
+                                  {EW_TRAVERSE_EDGES, &star},
+                                  {EW_TRAVERSE_CSC, &star},
+                                  {EW_TRAVERSE_CSC, &skewed}}) {
+    for (int threads : {1, 2}) {
+      ew_kernel kernel = kernelOver(traversal);
+      int64_t allBlocks = std::ssize(record(kernel, 1, graph, 400000));
+      kernel.run = [](const ew_buffer *buffers, const ew_block *) {
+        auto &progress = *static_cast<Progress *>(buffers[0].data);
+        ++progress.blocks;
+        if (!progress.wasAsked)
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      };
+      Progress progress;
+      ew_buffer buffer{&progress, 1};
+      Context context;
+      context.setThreads(threads);
+      auto call = [&] {
+        withHost(context, [&](ew_host *host) {
+          host->launch(host, &kernel, &buffer, graph->get(), 400000);
+        });
+      };
+      ew_context_set_interrupt(context.get(), stop, &progress);
+      EXPECT_FAILURE(EW_NOT_FOUND, "stopped", call());
+      EXPECT_LT(progress.blocks.exchange(0), allBlocks);
+      EXPECT_EQ(progress.asker, std::this_thread::get_id());
+
+      ew_context_set_interrupt(context.get(), nullptr, nullptr);
+      call();
+      EXPECT_EQ(progress.blocks, allBlocks);
+    }
+  }
+}
+
 TEST(Launch, RefusesAMalformedKernel) {
   ew_kernel kernel = kernelOver(EW_TRAVERSE_ROWS);
   kernel.block_rows = 0;
