@@ -21,6 +21,7 @@ add_library(edgewise_dialect OBJECT
   graph/DataflowOps.cpp
   graph/FusedOps.cpp
   graph/GraphDialect.cpp
+  graph/Labels.cpp
   graph/SparseFormat.cpp
   graph/SparseOps.cpp
   graph/SurfaceOps.cpp

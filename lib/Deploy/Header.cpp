@@ -1,7 +1,7 @@
 #include "lib/Deploy/Header.h"
 
 #include "dialects/graph/GraphOps.h"
-#include "lib/Target/Labels.h"
+#include "dialects/graph/Labels.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSet.h"

@@ -1,7 +1,7 @@
 // Replaces the public functions with entries, and describes them in an `ew_module_info`.
+#include "dialects/graph/Labels.h"
 #include "lib/Conversion/GraphToRuntime/AbiBuilder.h"
 #include "lib/Target/Cpu.h"
-#include "lib/Target/Labels.h"
 
 #include "edgewise/Passes.h"
 

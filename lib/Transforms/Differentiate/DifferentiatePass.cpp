@@ -1,4 +1,4 @@
-#include "lib/Target/Labels.h"
+#include "dialects/graph/Labels.h"
 #include "lib/Transforms/Differentiate/Adjoint.h"
 #include "lib/Transforms/Differentiate/Signatures.h"
 

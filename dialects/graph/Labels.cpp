@@ -1,4 +1,4 @@
-#include "lib/Target/Labels.h"
+#include "dialects/graph/Labels.h"
 
 using namespace mlir;
 

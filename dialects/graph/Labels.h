@@ -1,6 +1,6 @@
 // The names that a public function's attributes give to its arguments and results.
-#ifndef EDGEWISE_LIB_TARGET_LABELS_H
-#define EDGEWISE_LIB_TARGET_LABELS_H
+#ifndef EDGEWISE_DIALECTS_GRAPH_LABELS_H
+#define EDGEWISE_DIALECTS_GRAPH_LABELS_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
