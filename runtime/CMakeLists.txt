@@ -17,7 +17,6 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   Partition.cpp
   Selection.cpp
   SharedLibrary.cpp
-  SparseHost.cpp
   Status.cpp
   Tensor.cpp
   Threads.cpp
@@ -71,6 +70,7 @@ add_library(edgewise_runtime ${EDGEWISE_LIBRARY_TYPE}
   sparse/Result.cpp
   sparse/Sort.cpp
   sparse/SparseApi.cpp
+  sparse/SparseHost.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/Kernels.ptx.inc)
 
 include(cuda/Kernels.cmake)

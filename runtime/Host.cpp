@@ -3,12 +3,12 @@
 #include "Launch.h"
 #include "Matmul.h"
 #include "Selection.h"
-#include "SparseHost.h"
 #include "Status.h"
 #include "Tensor.h"
 #include "Threads.h"
 #include "cuda/DeviceLaunch.h"
 #include "sampling/SamplingHost.h"
+#include "sparse/SparseHost.h"
 
 namespace edgewise::runtime {
 namespace {

@@ -1,7 +1,7 @@
 #include "SparseHost.h"
 
-#include "sparse/Check.h"
-#include "sparse/Sparse.h"
+#include "Check.h"
+#include "Sparse.h"
 
 #include <utility>
 

@@ -1,8 +1,8 @@
-// The sparse functions of `ew_host`: those of sparse/Sparse.h, on a call's buffers and workspace.
-#ifndef EDGEWISE_RUNTIME_SPARSEHOST_H
-#define EDGEWISE_RUNTIME_SPARSEHOST_H
+// The sparse functions of `ew_host`: those of Sparse.h, on a call's buffers and workspace.
+#ifndef EDGEWISE_RUNTIME_SPARSE_SPARSEHOST_H
+#define EDGEWISE_RUNTIME_SPARSE_SPARSEHOST_H
 
-#include "Call.h"
+#include "../Call.h"
 
 namespace edgewise::runtime {
 
