@@ -18,7 +18,7 @@ target_precompile_headers(edgewise_passes PRIVATE
   <mlir/Dialect/Vector/IR/VectorOps.h>
   <mlir/Pass/Pass.h>)
 
-add_library(edgewise_compiler ${EDGEWISE_LIBRARY_TYPE} Jit/Cache.cpp Jit/Jit.cpp)
+add_library(edgewise_compiler ${EDGEWISE_LIBRARY_TYPE} Jit/Cache.cpp Jit/Eviction.cpp Jit/Jit.cpp)
 target_link_libraries(edgewise_compiler
   PUBLIC edgewise_runtime
   PRIVATE edgewise_passes edgewise_dialect edgewise_static_mlir)

@@ -1,6 +1,7 @@
 // A file is one line of header, each remark followed by a NUL, one more NUL, and the object.
 #include "lib/Jit/Cache.h"
 
+#include "lib/Jit/Eviction.h"
 #include "lib/Target/Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -69,6 +70,7 @@ std::optional<Compiled> CacheEntry::read() const {
   auto [header, rest] = (*file)->getBuffer().split('\n');
   if (header != headerFor(rest))
     return std::nullopt;
+  markUsed(path);
   Compiled compiled;
   StringRef remark;
   while (std::tie(remark, rest) = rest.split('\0'), !remark.empty())
@@ -77,14 +79,18 @@ std::optional<Compiled> CacheEntry::read() const {
   return compiled;
 }
 
-void CacheEntry::write(const Compiled &compiled) const {
+void CacheEntry::write(const Compiled &compiled, uint64_t limit) const {
   std::string contents;
   for (const std::string &remark : compiled.remarks)
     contents.append(remark.c_str(), std::strlen(remark.c_str()) + 1);
   contents += '\0' + compiled.object;
+  contents = headerFor(contents) + '\n' + contents;
 
-  if (!sys::fs::create_directories(folder, /*IgnoreExisting=*/true, sys::fs::owner_all))
-    consumeError(replaceFile(path, headerFor(contents) + '\n' + contents));
+  if (sys::fs::create_directories(folder, /*IgnoreExisting=*/true, sys::fs::owner_all))
+    return;
+  if (contents.size() <= limit / 2)
+    consumeError(replaceFile(path, contents));
+  evict(folder, limit, contents.size());
 }
 
 } // namespace edgewise

@@ -24,7 +24,8 @@ public:
   /// Nothing if the file is missing or damaged.
   std::optional<Compiled> read() const;
   /// A full or read-only folder only costs the next process a compilation, so failures are silent.
-  void write(const Compiled &compiled) const;
+  /// Older files make way, so that the folder's stay within `limit` bytes.
+  void write(const Compiled &compiled, uint64_t limit) const;
 
 private:
   std::string headerFor(llvm::StringRef contents) const;

@@ -3,6 +3,7 @@
 
 #include "lib/Deploy/Folder.h"
 #include "lib/Jit/Cache.h"
+#include "lib/Jit/Eviction.h"
 #include "lib/Target/Cpu.h"
 #include "lib/Target/Tool.h"
 
@@ -128,8 +129,12 @@ ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &optio
                          ew_module **out) {
   PipelineOptions pipeline = pipelineFor(options);
   std::optional<CacheEntry> entry;
-  if (options.cache_folder)
+  uint64_t cacheBytes = 0;
+  if (options.cache_folder) {
+    if (llvm::Error error = cacheLimit().moveInto(cacheBytes))
+      return fail(EW_INVALID_ARGUMENT, llvm::toString(std::move(error)));
     entry.emplace(options.cache_folder, source, sourceNameOf(options), pipeline);
+  }
   Messages messages;
   if (std::optional<Compiled> cached = entry ? entry->read() : std::nullopt) {
     messages.remarks = cached->remarks;
@@ -145,7 +150,7 @@ ew_status compileAndLink(llvm::StringRef source, const ew_compile_options &optio
   if (failed(object))
     return messages.refusal();
   if (entry)
-    entry->write({.object = *object, .remarks = messages.remarks});
+    entry->write({.object = *object, .remarks = messages.remarks}, cacheBytes);
   return link(*object, out);
 }
 

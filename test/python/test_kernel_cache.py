@@ -3,7 +3,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import caps
+import processes
 import pytest
 from commands import ROOT
 from program_text import SCALARS, assert_equal, chain, floats, graph_function
@@ -13,6 +16,7 @@ from edgewise.program import Program
 
 SUM = graph_function("message copy_u reduce sum", SCALARS, src=SCALARS)
 MAX = graph_function("message copy_u reduce max", SCALARS, src=SCALARS)
+NOBODY = 65534
 
 
 def check(module):
@@ -115,3 +119,83 @@ def test_another_build_compiles_again(tmp_path):
     other = shutil.copy(ROOT / "build" / "lib" / "libedgewise_compiler.so", tmp_path)
     run_in_a_process(tmp_path / "cache", LD_PRELOAD=other)
     assert len(list((tmp_path / "cache").iterdir())) == 3
+
+
+def compile_with_a_full_disk(folder):
+    for room in 0, 100:
+        with caps.file_size(room):
+            check(ir.compile(SUM, cache=folder))
+        assert not list(folder.iterdir())
+    check(ir.compile(SUM, cache=folder))
+    assert len(list(folder.iterdir())) == 1
+
+
+def test_a_full_disk_costs_only_time_and_leaves_nothing(tmp_path):
+    processes.run(0, compile_with_a_full_disk, tmp_path)
+
+
+def compile_without_permission(folder):
+    os.chdir(folder)
+    remarks = ir.compile(SUM, cache=".").remarks
+    (file,) = Path().iterdir()
+    file.chmod(0o444)
+    Path().chmod(0o555)
+    if os.geteuid() == 0:
+        os.seteuid(NOBODY)  # Root may write anywhere.
+    with pytest.raises(PermissionError):
+        Path("other").touch()
+
+    assert check(ir.compile(SUM, cache=".")).remarks == remarks
+    os.environ["EDGEWISE_CACHE_SIZE"] = "1"
+    check(ir.compile(MAX, cache="."))
+    check(ir.compile(MAX, cache="below"))
+    assert list(Path().iterdir()) == [file]
+    os.seteuid(os.getuid())
+
+
+def test_a_read_only_folder_costs_only_time(tmp_path):
+    processes.run(0, compile_without_permission, tmp_path)
+
+
+def test_the_files_that_have_gone_unused_longest_are_evicted(tmp_path, monkeypatch):
+    def compile_as(name):
+        """The file that it adds, if any."""
+        before = set(tmp_path.iterdir())
+        check(ir.compile(SUM, name=name, cache=tmp_path))
+        return next(iter(set(tmp_path.iterdir()) - before), None)
+
+    a, b, c = map(compile_as, "abc")
+    abandoned, foreign = tmp_path / f"{'0' * 32}.kernel.77", tmp_path / "notes.kernel"
+    for age, file in enumerate([foreign, abandoned, a, b, c]):
+        file.touch()
+        os.utime(file, (age, age))
+    monkeypatch.setenv("EDGEWISE_CACHE_SIZE", str(int(3.5 * a.stat().st_size)))
+    assert compile_as("a") is None
+    d = compile_as("d")
+    assert set(tmp_path.iterdir()) == {foreign, a, c, d}
+
+
+def test_a_long_process_stays_within_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEWISE_CACHE_SIZE", "1M")
+    for number in range(200):
+        (tmp_path / f"{number:032x}.kernel").write_bytes(bytes(10_000))
+        os.utime(tmp_path / f"{number:032x}.kernel", (number, number))
+    for number in range(12):
+        ir.compile(SUM, name=f"{number:02000}", cache=tmp_path)  # Its remarks make it large.
+        assert 0.9 * 2**20 < sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2**20
+
+
+@pytest.mark.parametrize(
+    ("size", "files"), [("1k", 0), ("0", 1), ("", 1), ("1G", 1), (f"{2**60}G", 1)]
+)
+def test_sizes(tmp_path, monkeypatch, size, files):
+    monkeypatch.setenv("EDGEWISE_CACHE_SIZE", size)
+    check(ir.compile(SUM, cache=tmp_path))
+    assert len(list(tmp_path.iterdir())) == files
+
+
+@pytest.mark.parametrize("size", ["-1", "1.5G", "G", "10 MB"])
+def test_a_size_that_cannot_be_read(tmp_path, monkeypatch, size):
+    monkeypatch.setenv("EDGEWISE_CACHE_SIZE", size)
+    with pytest.raises(ValueError, match=f"EDGEWISE_CACHE_SIZE .* got '{size}'"):
+        ir.compile(SUM, cache=tmp_path)
