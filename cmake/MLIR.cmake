@@ -16,7 +16,8 @@ target_link_libraries(edgewise_mlir INTERFACE edgewise_headers)
 file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 add_library(edgewise_static_mlir STATIC ${CMAKE_CURRENT_LIST_DIR}/NoCompression.cpp)
 target_link_libraries(edgewise_static_mlir PUBLIC edgewise_mlir -Wl,--start-group ${archives} -Wl,--end-group)
-target_link_options(edgewise_static_mlir INTERFACE LINKER:--gc-sections)
+# lib/Pipelines/LargeStack.cpp has the wrapper.
+target_link_options(edgewise_static_mlir INTERFACE LINKER:--gc-sections,--wrap=malloc)
 
 # edgewise_tablegen(<target> <source.td> <output under the build folder> <mlir-tblgen flags>...)
 function(edgewise_tablegen target source output)

@@ -2,11 +2,11 @@
 #define EDGEWISE_LIB_PIPELINES_COMPILE_H
 
 #include "edgewise/Pipelines.h"
+#include "lib/Pipelines/LargeStack.h"
 #include "lib/Target/Object.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/thread.h"
 
 namespace edgewise {
 
@@ -20,15 +20,6 @@ inline llvm::cl::ValuesClass loweringNames() {
 
 /// How the LLVM pipeline starts for a GPU: from a `gpu.module` to a `gpu.binary`.
 void buildGpuBinaryPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
-
-/// Passes recurse along chains of ops, which can take more stack than a thread usually has.
-template <typename Body>
-auto withLargeStack(Body body) {
-  constexpr unsigned kStackBytes = 512 << 20;
-  decltype(body()) result{};
-  llvm::thread(std::optional(kStackBytes), [&] { result = body(); }).join();
-  return result;
-}
 
 /// Each may be empty.
 struct Listeners {

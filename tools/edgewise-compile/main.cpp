@@ -177,7 +177,7 @@ Error run() {
 
 } // namespace
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
   InitLLVM llvm(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles graph dialect IR ahead of time\n");
@@ -186,4 +186,7 @@ int main(int argc, char **argv) {
     return 1;
   }
   return 0;
+} catch (const std::bad_alloc &) {
+  WithColor::error(errs(), "edgewise-compile") << "out of memory\n";
+  return 1;
 }

@@ -6,7 +6,7 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
   mlir::DialectRegistry registry;
   edgewise::registerDialects(registry);
   edgewise::registerEdgewisePasses();
@@ -17,4 +17,7 @@ int main(int argc, char **argv) {
     return mlir::asMainReturnCode(
         mlir::MlirOptMain(argc, argv, "Runs Edgewise's passes on IR\n", registry));
   });
+} catch (const std::bad_alloc &) {
+  llvm::errs() << "edgewise-opt: error: out of memory\n";
+  return 1;
 }
