@@ -61,10 +61,16 @@ private:
 };
 
 void requireNumPyResults(const ew_function_info &function) {
-  for (int64_t index = 0; index < function.num_results; ++index)
+  constexpr int64_t numPyMaxRank = 64;
+  for (int64_t index = 0; index < function.num_results; ++index) {
+    if (int64_t rank = function.results[index].rank; rank > numPyMaxRank)
+      throw Error(EW_INVALID_ARGUMENT, "result " + std::to_string(index) + " has rank " +
+                                           std::to_string(rank) + ", and NumPy's limit is " +
+                                           std::to_string(numPyMaxRank) + "; pass PyTorch tensors");
     if (function.results[index].dtype_code == kDLBfloat)
       throw Error(EW_WRONG_TYPE, "result " + std::to_string(index) +
                                      " is bfloat16, which NumPy lacks; pass PyTorch tensors");
+  }
 }
 
 } // namespace

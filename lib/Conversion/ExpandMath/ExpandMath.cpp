@@ -1,5 +1,6 @@
 // Lowers the math ops that LLVM has no instruction for, or only an inexact expansion.
 #include "lib/Conversion/ExpandMath/VectorMath.h"
+#include "lib/Conversion/KernelSize.h"
 #include "lib/Dense/DenseOp.h"
 
 #include "edgewise/Passes.h"
@@ -48,6 +49,9 @@ struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
+    // Expanding can multiply a kernel's size by fifty, so it is checked before as well as after.
+    if (failed(checkKernelSizes(getOperation())))
+      return signalPassFailure();
     getOperation().walk([&](Operation *op) {
       if (Value expanded = isOnGpu(op) ? Value() : expand(op, vectorize)) {
         op->getResult(0).replaceAllUsesWith(expanded);
@@ -64,7 +68,8 @@ struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
     target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
     target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
                         math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
-    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
+    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))) ||
+        failed(checkKernelSizes(getOperation())))
       signalPassFailure();
   }
 };

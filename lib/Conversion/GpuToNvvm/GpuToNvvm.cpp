@@ -1,6 +1,7 @@
 // Upstream's patterns, but with calls of lib/DeviceMath where they would call libdevice.
 #include "dialects/graph/GraphOps.h"
 #include "lib/Conversion/ExpandMath/VectorMath.h"
+#include "lib/Conversion/KernelSize.h"
 #include "lib/Target/Gpu.h"
 
 #include "edgewise/Passes.h"
@@ -175,7 +176,7 @@ struct GraphLowerGpuKernels : impl::GraphLowerGpuKernelsBase<GraphLowerGpuKernel
     if (walk.wasInterrupted())
       return signalPassFailure();
     for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>())
-      if (failed(lower(kernels)))
+      if (failed(checkKernelSizes(kernels)) || failed(lower(kernels)))
         return signalPassFailure();
   }
 };

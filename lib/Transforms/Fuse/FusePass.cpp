@@ -45,6 +45,25 @@ void explain(func::FuncOp function, const Partition &partition) {
                                  << reasonToStore(partition, user);
 }
 
+/// The back ends would use up the memory on such a kernel before its instructions could be counted.
+LogicalResult checkSize(graph::KernelOp kernel) {
+  constexpr size_t kMaxSweeps = 512, kMaxPieces = 8192;
+  size_t sweeps = llvm::range_size(kernel.getBody().getOps<graph::SweepOp>()), pieces = 0;
+  auto refuse = [](Location loc, size_t count, StringRef what, size_t limit) -> LogicalResult {
+    return emitError(loc, "the kernel for this op needs ")
+           << count << " " << what << ", which is past the limit of " << limit
+           << "; compile it as several functions";
+  };
+  if (sweeps > kMaxSweeps)
+    return refuse(kernel.getLoc(), sweeps, "sweeps over the edges", kMaxSweeps);
+  WalkResult walk = kernel.walk([&](tensor::ConcatOp concat) -> WalkResult {
+    pieces += concat.getNumOperands();
+    return pieces > kMaxPieces ? refuse(concat.getLoc(), pieces, "concatenated pieces", kMaxPieces)
+                               : success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 struct GraphFuse : impl::GraphFuseBase<GraphFuse> {
   using Base::Base;
 
@@ -82,6 +101,9 @@ struct GraphFuse : impl::GraphFuseBase<GraphFuse> {
       value.replaceAllUsesWith(replacement);
     eraseUnused(function);
     cleanUp(function);
+    for (auto kernel : function.getOps<graph::KernelOp>())
+      if (failed(checkSize(kernel)))
+        return signalPassFailure();
   }
 
   /// The old ops now come before some of their operands, so one backward walk is not enough.

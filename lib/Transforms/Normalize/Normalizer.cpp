@@ -8,6 +8,8 @@ namespace {
 
 /// Later passes recurse along chains of ops, so this bounds their stack as well as compile time.
 constexpr int64_t kMaxOps = 20000;
+/// Compile time grows with the square of the rank.
+constexpr int64_t kMaxRank = 1024;
 
 bool fitsRowLimit(ArrayRef<int64_t> shape) {
   std::optional<int64_t> size = 1;
@@ -31,6 +33,9 @@ LogicalResult checkType(Operation *op, Type type) {
            << type
            << "; only graphs, and scalars and dense or sparse tensors of f16, bf16, f32, f64, i1, "
            << "i8, i16, i32, i64 or index are compiled";
+  if (tensor && tensor.getRank() > kMaxRank)
+    return op->emitOpError("uses a tensor of rank ")
+           << tensor.getRank() << ", which is past the limit of " << kMaxRank;
   if (tensor && tensor.getNumDynamicDims() > 1)
     return op->emitOpError("uses ") << type << ", but a tensor may have one dynamic axis at most";
   if (!fitsRowLimit(staticShapeOf(type)))

@@ -26,6 +26,7 @@ from torch._guards import CompileContext, compile_context
 
 from edgewise.capture.locations import user_location
 from edgewise.capture.methods import guarded_methods
+from edgewise.capture.size_limit import TOO_LARGE, limited_size
 from edgewise.capture.symbolic_math import symbolic_math
 from edgewise.ir_text import Location, NotCompilable, Type
 
@@ -175,6 +176,7 @@ class Tracer:
             _quiet(),
             symbolic_math(),
             guarded_methods(),
+            limited_size(),
             get_metrics_context(),
             dynamo_timed("edgewise_capture"),
         ):
@@ -254,6 +256,8 @@ def _settings(static: bool) -> dict[str, Any]:
 def _summary(error: Exception) -> str:
     """Dynamo's page of advice, as one clause."""
     text = str(error)
+    if TOO_LARGE in text:
+        return TOO_LARGE
     if "side effects happened" in text:
         return "changes a Python object outside the function"
     if "data-dependent expression" in text:
