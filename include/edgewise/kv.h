@@ -15,7 +15,7 @@ extern "C" {
 
 typedef struct ew_kv ew_kv;
 
-typedef enum ew_kv_kind {
+typedef enum ew_kv_kind EW_ANY_INT {
   /** Keeps and sums all values in host memory. */
   EW_KV_LOCAL,
   /** Keeps a key on the device of its first value, and sums there. For a key on the CPU, it sums on
@@ -96,7 +96,7 @@ typedef ew_status (*ew_updater_fn)(void *user, ew_update *update);
 EW_API ew_status ew_kv_set_updater(ew_kv *store, ew_updater_fn updater, void *user);
 
 /** For an element `w` with the gradient `g`, in a row that is updated for the `t`-th time. */
-typedef enum ew_rule {
+typedef enum ew_rule EW_ANY_INT {
   /** mean = beta1 mean + g;  w -= rate mean. With a beta1 of 0 there is no state. */
   EW_RULE_SGD,
   /** squares += g^2;  w -= rate g / sqrt(squares + epsilon) */

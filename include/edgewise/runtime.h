@@ -11,6 +11,13 @@
 
 #define EW_API __attribute__((visibility("default")))
 
+/* C lets an enum hold any int, so the runtime must be able to read one in order to refuse it. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define EW_ANY_INT : int
+#else
+#define EW_ANY_INT
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -18,7 +25,7 @@ extern "C" {
 /** NULL is success. Free any other with ew_status_release(). */
 typedef struct ew_status_impl *ew_status;
 
-typedef enum ew_code {
+typedef enum ew_code EW_ANY_INT {
   EW_OK,
   EW_INVALID_ARGUMENT, /**< A wrong count, shape or device, or an id out of range. */
   EW_WRONG_TYPE,       /**< A wrong dtype, or a graph where a tensor belongs. */
@@ -62,7 +69,7 @@ EW_API int64_t ew_graph_num_sources(const ew_graph *graph);
 EW_API int64_t ew_graph_num_destinations(const ew_graph *graph);
 EW_API int64_t ew_graph_num_edges(const ew_graph *graph);
 
-typedef enum ew_format { EW_FORMAT_CSR, EW_FORMAT_CSC } ew_format;
+typedef enum ew_format EW_ANY_INT { EW_FORMAT_CSR, EW_FORMAT_CSC } ew_format;
 /** Builds a compressed format now, where a call would build it on first use. Rows are sources in
  *  CSR and destinations in CSC; a row's edges ascend by id. Each non-NULL output gets a read-only
  *  view, on the graph's device, that lasts as long as the graph. */

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 /** The edges of a seed node that are candidates. */
-typedef enum ew_direction { EW_IN_EDGES, EW_OUT_EDGES } ew_direction;
+typedef enum ew_direction EW_ANY_INT { EW_IN_EDGES, EW_OUT_EDGES } ew_direction;
 
 /** Running sums of every node's weights. With them a seed costs O(fanout log degree) rather than
  *  O(degree), and the sample is the same. Any number of threads may use them at once. */
@@ -130,7 +130,7 @@ EW_API ew_status ew_to_block(ew_context *context, const ew_node_type *types, siz
                              const ew_relation *relations, size_t num_relations, ew_graph **blocks,
                              DLManagedTensorVersioned **sources);
 
-typedef enum ew_ids {
+typedef enum ew_ids EW_ANY_INT {
   EW_IDS_SOURCES,      /**< Of each edge. */
   EW_IDS_DESTINATIONS, /**< Of each edge. */
   EW_IDS_EDGE_ORIGINS, /**< Each edge's id in the graph that was sampled, or else its own. */

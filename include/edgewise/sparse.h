@@ -14,7 +14,7 @@ extern "C" {
 
 #define EW_SPARSE_MAX_RANK 64
 
-typedef enum ew_layout {
+typedef enum ew_layout EW_ANY_INT {
   /** `values` alone, with the tensor's shape. */
   EW_LAYOUT_DENSE,
   /** A vector of indices for each of the leading axes. The other axes are those of each value. */

@@ -10,6 +10,30 @@
 
 extern const ew_module_info ew_compiled_module;
 
+static int isRefused(ew_status status) {
+  int namesIt = ew_status_code(status) == EW_INVALID_ARGUMENT &&
+                strstr(ew_status_message(status), "300") != NULL;
+  ew_status_release(status);
+  return namesIt;
+}
+
+/* Under the sanitizers, this also shows that C++ may read such a value. */
+static void passUnknownEnumerators(const ew_graph *graph, const DLTensor *ids, ew_sparse tensor) {
+  int unknown = 300;
+  DLTensor view;
+  ew_tag_order *order = NULL;
+  ew_kv *store = NULL;
+  ew_optimizer optimizer = {.size = sizeof(ew_optimizer), .rule = (ew_rule)unknown};
+  tensor.layout = (ew_layout)unknown;
+  EXPECT(isRefused(ew_sparse_check(NULL, &tensor, NULL)));
+  EXPECT(isRefused(ew_graph_compress(graph, (ew_format)unknown, NULL, NULL, NULL)));
+  EXPECT(isRefused(ew_graph_ids(graph, (ew_ids)unknown, &view)));
+  EXPECT(isRefused(ew_sort_by_tag(NULL, graph, (ew_direction)unknown, ids, 5, &order)));
+  EXPECT(isRefused(ew_kv_create((ew_kv_kind)unknown, &store)));
+  EXPECT(!ew_kv_create(EW_KV_LOCAL, &store) && isRefused(ew_kv_set_optimizer(store, &optimizer)));
+  ew_kv_release(store);
+}
+
 int main(void) {
   ew_module *module = NULL;
   ew_context *context = NULL;
@@ -52,6 +76,7 @@ int main(void) {
   EXPECT(!ew_sample_block(NULL, graph, &seeds, &sampling, &block));
   EXPECT(ew_graph_num_sources(block) == 1 && ew_graph_num_edges(block) == 2);
   ew_graph_release(block);
+  passUnknownEnumerators(graph, &indices, vector);
   ew_graph_release(graph);
 
   ew_kv *store = NULL;
