@@ -73,7 +73,11 @@ static bool fitsFunction(const ew_function_labels &labels, const ew_function_inf
   return areLabels(labels.arguments, function.num_arguments) &&
          areLabels(labels.results, function.num_results) && labels.num_weights >= 0 &&
          labels.num_weights <= function.num_arguments &&
-         isList(labels.unread_weights, labels.num_unread_weights);
+         std::all_of(function.arguments + function.num_arguments - labels.num_weights,
+                     function.arguments + function.num_arguments, isTensorType) &&
+         isList(labels.unread_weights, labels.num_unread_weights) &&
+         std::all_of(labels.unread_weights, labels.unread_weights + labels.num_unread_weights,
+                     [](const char *name) { return name; });
 }
 
 constexpr int64_t oldestVersion = 2;

@@ -85,6 +85,17 @@ TEST_F(Models, NamesTheInputsAndResultsThatAreWrong) {
   EXPECT_EQ(unloaded, nullptr);
 }
 
+TEST_F(Models, RefusesDamagedLabels) {
+  const char *noName = nullptr;
+  const ew_function_labels unnamed{argumentLabels, &resultLabel, 1, 1, &noName};
+  const ew_function_labels graphAsWeight{argumentLabels, &resultLabel, 2, 0, nullptr};
+  for (const ew_function_labels *damaged : {&unnamed, &graphAsWeight}) {
+    ew_module_info other = info;
+    other.labels = damaged;
+    EXPECT_FAILURE(EW_BAD_MODULE, "damaged table of functions", Module::wrap(other));
+  }
+}
+
 TEST_F(Models, RefusesEveryTruncationOfAWeightFile) {
   std::string whole = contentsOf(goodHeader, 2);
   for (size_t length = 0; length < whole.size(); ++length)
