@@ -1,9 +1,11 @@
 #include "lib/Pipelines/Compile.h"
 
 #include "edgewise/Passes.h"
+#include "lib/Pipelines/TextChecks.h"
 #include "lib/Target/Cpu.h"
 #include "lib/Target/Gpu.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
@@ -37,6 +39,17 @@ void report(const Diagnostic &diagnostic, const Listeners &listeners) {
                           position ? int32_t(position.getColumn()) : 0, message.c_str()});
   for (const Diagnostic &note : diagnostic.getNotes())
     report(note, listeners);
+}
+
+LogicalResult checkText(const llvm::SourceMgr &sources, MLIRContext &context) {
+  const llvm::MemoryBuffer &source = *sources.getMemoryBuffer(sources.getMainFileID());
+  std::optional<TextFault> fault =
+      isBytecode(source) ? std::nullopt : findParserHazard(source.getBuffer());
+  if (!fault)
+    return success();
+  auto [line, column] = sources.getLineAndColumn(SMLoc::getFromPointer(fault->position));
+  return emitError(FileLineColLoc::get(&context, source.getBufferIdentifier(), line, column),
+                   fault->message);
 }
 
 bool isGpuCode(CodeFormat format) {
@@ -141,6 +154,8 @@ FailureOr<std::string> compile(std::unique_ptr<llvm::MemoryBuffer> source,
     return success(isRemark);
   });
 
+  if (failed(checkText(sources, context)))
+    return failure();
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();

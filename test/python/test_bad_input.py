@@ -175,3 +175,38 @@ def test_builtin_refuses_mismatched_operands(message, weights, named):
     function = graph_function(f"message {message} reduce sum", rows(19), src=rows(19), edge=weights)
     with pytest.raises(ir.CompileError, match="".join(f"(?=.*{part})" for part in named)):
         ir.compile(function)
+
+
+def with_op(op):
+    return f"""func.func @f(%x: tensor<2x3xf32>, %y: tensor<3x2xf32>) -> tensor<3x2xf32> {{
+      %z = {op}
+      return %z : tensor<3x2xf32>
+    }}"""
+
+
+OPERANDS = "ins(%x : tensor<2x3xf32>) outs(%y : tensor<3x2xf32>)"
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (f"linalg.transpose {OPERANDS} permutation = [1, 0", "'permutation' needs a list"),
+        (f"linalg.transpose {OPERANDS} permutation = [1, {2**63}]", "'permutation' needs a list"),
+        (f"linalg.broadcast {OPERANDS} dimensions = 0", "'dimensions' needs a list"),
+        (f"linalg.reduce {{arith.addf}} {OPERANDS} dimensions = [0,]", "'dimensions' needs a list"),
+        (f"linalg.matmul<index> {OPERANDS}", "need to be a dictionary"),
+        ("math.exp %y#2147483648 : tensor<3x2xf32>", "result number 2147483648 is past the limit"),
+        ("arith.constant " + "[" * 2_000_000, "nested past the limit of 4096"),
+    ],
+    ids=["unclosed", "too large", "no list", "last comma", "properties", "result", "nesting"],
+)
+def test_text_that_would_crash_mlirs_parser(op, message):
+    with pytest.raises(ir.CompileError, match=rf":2:\d+: error: .*{message}"):
+        ir.compile(with_op(op))
+
+
+def test_such_text_is_harmless_in_comments_strings_and_dictionaries():
+    op = f"""linalg.transpose {OPERANDS} permutation = [ 0x1, // permutation = {"(" * 5000}
+        -0 ] {{dimensions = "\\" %x#9999999 linalg.map<", permutation_ = 1, a = 2}}"""
+    x = torch.arange(6.0).view(2, 3)
+    assert torch.equal(ir.compile(with_op(op))(x, torch.zeros(3, 2)), x.T)

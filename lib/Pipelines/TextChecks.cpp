@@ -1,0 +1,87 @@
+#include "lib/Pipelines/TextChecks.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace edgewise {
+namespace {
+
+/// The parser recurses into brackets. A constant has a level for each axis.
+constexpr int64_t kMaxNesting = 4096;
+/// It makes room for all the results up to the one that is used, before it looks for their op.
+constexpr int64_t kMaxResultNumber = 1 << 20;
+
+/// Takes a word with its sigil, a string, an arrow or one character off the text.
+StringRef takeToken(StringRef &text) {
+  constexpr StringRef kSpace(" \t\r\n\0", 5);
+  while ((text = text.ltrim(kSpace)).starts_with("//"))
+    text = text.drop_until([](char character) { return character == '\n' || character == '\r'; });
+  auto isInWord = [](char character) {
+    return isAlnum(character) || StringRef("_.$").contains(character);
+  };
+  size_t length = text.starts_with("->") ? 2 : 1;
+  if (text.starts_with('"')) {
+    while (length < text.size() && text[length] != '"')
+      length += text[length] == '\\' ? 2 : 1;
+    ++length;
+  } else if (!text.empty() && StringRef("%#^").contains(text[0])) {
+    length = text.find_if_not([&](char next) { return isInWord(next) || next == '-'; }, 1);
+  } else if (!text.empty() && (isInWord(text[0]) || text[0] == '!' || text[0] == '@')) {
+    length = text.find_if_not(isInWord, 1);
+  }
+  StringRef token = text.take_front(length);
+  text = text.substr(token.size());
+  return token;
+}
+
+bool isInteger(StringRef token) {
+  int64_t value = 0;
+  unsigned radix = token.consume_front("0x") ? 16 : 10;
+  return !token.getAsInteger(radix, value);
+}
+
+bool startsWithIntegerList(StringRef text) {
+  if (takeToken(text) != "[")
+    return false;
+  StringRef token = takeToken(text);
+  if (token == "]")
+    return true;
+  for (; isInteger(token == "-" ? takeToken(text) : token); token = takeToken(text))
+    if (token = takeToken(text); token != ",")
+      return token == "]";
+  return false;
+}
+
+/// What is wrong with a token, between `previous` and `rest`; empty if nothing is.
+std::string faultOf(StringRef previous, StringRef token, StringRef rest) {
+  // These are keywords of linalg's reduce, broadcast and transpose, unless in a dictionary.
+  if ((token == "dimensions" || token == "permutation") && previous != "{" && previous != "," &&
+      takeToken(rest) == "=" && !startsWithIntegerList(rest))
+    return "'" + token.str() + "' needs a list of integers, such as [1, 0]";
+  if (token.starts_with("linalg.") && takeToken(rest) == "<" && takeToken(rest) != "{")
+    return "the properties of '" + token.str() + "' need to be a dictionary";
+  if (int64_t number = 0; previous.starts_with('%') && token.consume_front("#") &&
+                          !token.consumeInteger(10, number) && number > kMaxResultNumber)
+    return "the result number " + std::to_string(number) + " is past the limit of " +
+           std::to_string(kMaxResultNumber);
+  return "";
+}
+
+} // namespace
+
+std::optional<TextFault> findParserHazard(StringRef text) {
+  int64_t depth = 0;
+  for (StringRef previous, token; !(token = takeToken(text)).empty(); previous = token) {
+    if (StringRef(")]}>").contains(token[0]) && depth > 0)
+      --depth;
+    if (StringRef("([{<").contains(token[0]) && ++depth > kMaxNesting)
+      return TextFault{token.data(),
+                       "brackets are nested past the limit of " + std::to_string(kMaxNesting)};
+    if (std::string message = faultOf(previous, token, text); !message.empty())
+      return TextFault{token.data(), message};
+  }
+  return std::nullopt;
+}
+
+} // namespace edgewise

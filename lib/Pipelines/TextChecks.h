@@ -1,0 +1,22 @@
+#ifndef EDGEWISE_LIB_PIPELINES_TEXTCHECKS_H
+#define EDGEWISE_LIB_PIPELINES_TEXTCHECKS_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+
+namespace edgewise {
+
+struct TextFault {
+  /// Points into the text.
+  const char *position;
+  std::string message;
+};
+
+/// The first mistake in IR text that would crash MLIR's parser, rather than get an error from it.
+std::optional<TextFault> findParserHazard(llvm::StringRef text);
+
+} // namespace edgewise
+
+#endif
