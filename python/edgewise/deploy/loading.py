@@ -3,13 +3,14 @@
 import ast
 import json
 import os
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from edgewise import _native, ir
 from edgewise.deploy.inputs import Inputs, Leaf, by_name
@@ -36,9 +37,11 @@ class ExportedModel:
             self._paths, self._constants = set(manifest["paths"]), manifest["constants"]
             self._sources, self._row_axes = manifest["inputs"], manifest["row_axes"]
             self._layout = ast.literal_eval(manifest["results"])
-        except (KeyError, SyntaxError, TypeError, ValueError) as error:
+            _check_manifest(manifest, self._layout)
+        except (KeyError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"cannot read {path}: {reason}") from error
+        self._path = path
         weights = folder / f"{name}.safetensors" if weights is None else weights
         self._native = _native.Model(folder / f"lib{name}.so", Path(weights))
 
@@ -53,6 +56,11 @@ class ExportedModel:
         with torch.no_grad():
             results = self._native(*[_value(source, inputs.leaves) for source in self._sources])
         tensors = results if isinstance(results, tuple) else (results,)
+        if len(tensors) != len(self._row_axes) or any(
+            axis and axis >= tensor.ndim
+            for axis, tensor in zip(self._row_axes, tensors, strict=True)
+        ):
+            raise ValueError(f"the results in {self._path} are not those of its library")
 
         def result(index: int) -> Tensor:
             axis, tensor = self._row_axes[index], torch.as_tensor(tensors[index])
@@ -78,6 +86,47 @@ class ExportedModel:
 _OPTIONAL_FIELDS = (".batch", ".edge_attr", ".edge_weight")
 
 
+def _check_manifest(manifest: Mapping[str, Any], layout: Any) -> None:
+    def is_list(name: str, fits: Callable[[Any], bool]) -> bool:
+        return isinstance(manifest[name], list) and all(map(fits, manifest[name]))
+
+    axes = manifest["row_axes"]
+    verdicts = {
+        "name": isinstance(manifest["name"], str) and manifest["name"].isidentifier(),
+        "parameters": is_list("parameters", lambda name: isinstance(name, str)),
+        "paths": is_list("paths", lambda path: isinstance(path, str)),
+        "constants": isinstance(manifest["constants"], dict),
+        "inputs": is_list("inputs", _is_source),
+        "row_axes": is_list("row_axes", lambda axis: type(axis) is int and axis >= 0),
+        "results": not isinstance(axes, list)
+        or all(
+            leaf is None or (type(leaf) is int and 0 <= leaf < len(axes))
+            for leaf in tree_leaves(layout)
+        ),
+    }
+    for name, is_sound in verdicts.items():
+        if not is_sound:
+            raise ValueError(f"its {name!r} is damaged: {reprlib.repr(manifest[name])}")
+
+
+def _is_source(source: Any) -> bool:
+    match source:
+        case {"kind": "edges", "path": str(), **rest}:
+            # A graph object has its own counts.
+            return "counts" not in rest or (
+                isinstance(counts := rest["counts"], list)
+                and len(counts) == 2
+                and all(
+                    _is_source(n) and n["kind"] in ("constant", "count", "size") for n in counts
+                )
+            )
+        case {"kind": "count" | "size" | "tensor", "path": str()} | {"kind": "seed"}:
+            return True
+        case {"kind": "constant", "value": int(value)}:
+            return 0 <= value < 2**63
+    return False
+
+
 def _value(source: Mapping[str, Any], leaves: Mapping[str, Leaf]) -> Any:
     kind = source["kind"]
     if kind == "seed":
@@ -98,6 +147,8 @@ def _value(source: Mapping[str, Any], leaves: Mapping[str, Leaf]) -> Any:
     if leaves[source["path"]].kind != "edges":
         got = f"{value.dtype} of shape {tuple(value.shape)}"
         raise ValueError(f"{source['path']} must be 2 rows of ids, got {got}")
+    if "counts" not in source:
+        raise ValueError(f"the model was exported with a graph as {source['path']}, got a tensor")
     # An id that is out of range stays so.
     src, dst = value.clamp(-1, 2**31 - 1).int()
     return ir.Graph(src, dst, *[_value(count, leaves) for count in source["counts"]])

@@ -16,10 +16,11 @@ from torch import Tensor
 
 from edgewise.files.atomic import replacing
 from edgewise.kv import tensor_file
-from edgewise.kv.arguments import Key, ValueType, type_of
+from edgewise.kv.arguments import Key, ValueType, as_key, type_of
 from edgewise.kv.shards import Shard, pieces_of
-from edgewise.kv.updaters import BY_NAME, BuiltIn
+from edgewise.kv.updaters import BY_NAME, STATE_NAMES, BuiltIn
 from edgewise.kv.workers import Workers
+from edgewise.sparse.inputs import VALUE_TYPES
 
 Path: TypeAlias = str | os.PathLike[str]
 Entries: TypeAlias = Mapping[Key, Mapping[str, Shard]]
@@ -88,17 +89,37 @@ class Checkpoint:
                 agreement.note = self._reader.types, self._reader.contents
         self._types: dict[str, ValueType] = agreement.notes[0][0]
         self._verify()
-        self._contents = json.loads(agreement.notes[0][1])
-        rule, settings = self._contents["updater"] or (None, {})
-        self.updater = rule and BY_NAME[rule](**settings)
-        self.keys: dict[Key, Saved] = {
-            key: Saved(
-                self._types[f"value/{key}"],
-                is_table,
-                any(f"{part}/{key}" in self._types for part in ("mean", "squares")),
-            )
-            for key, is_table in self._contents["keys"]
-        }
+        # A right checksum does not show that Edgewise wrote the file.
+        with tensor_file.naming(path):
+            try:
+                self._read_contents(json.loads(agreement.notes[0][1]))
+            except (LookupError, RecursionError, OverflowError, TypeError) as error:
+                raise ValueError(f"its contents are malformed: {error!r}") from None
+
+    def _read_contents(self, contents: Any) -> None:
+        self.updater: BuiltIn | None = None
+        if contents["updater"]:
+            rule, settings = contents["updater"]
+            self.updater = BY_NAME[rule](**settings)
+        self.keys = {as_key(key): self._saved(key, bool(table)) for key, table in contents["keys"]}
+        if len(set(map(type, self.keys))) > 1:
+            raise ValueError("its keys mix integers and strings")
+        self._extra = contents["extra"]
+        _decode(self._extra, self._types.__getitem__)
+
+    def _saved(self, key: Key, is_table: bool) -> Saved:
+        value = self._types[f"value/{key}"]
+        if value.dtype not in VALUE_TYPES or (is_table and not value.shape):
+            raise ValueError(f"its key {key!r} cannot be {list(value.shape)} of {value.dtype}")
+        parts = [part for part in STATE_NAMES if f"{part}/{key}" in self._types]
+        for part in parts:
+            shape = self._types[f"{part}/{key}"].shape
+            if shape != (value.shape[:1] if part == "steps" else value.shape):
+                raise ValueError(f"the {part} of its key {key!r} cannot be {list(shape)}")
+        has_state = bool({"mean", "squares"}.intersection(parts))
+        if has_state and not value.dtype.is_floating_point:
+            raise ValueError(f"its key {key!r} is of {value.dtype}, and so cannot have state")
+        return Saved(value, is_table, has_state)
 
     def _verify(self) -> None:
         # The others hear of each piece, so that a large file does not look like a lost worker.
@@ -146,7 +167,7 @@ class Checkpoint:
             self._workers.broadcast(result)
             return result
 
-        return _decode(self._contents["extra"], tensor)
+        return _decode(self._extra, tensor)
 
 
 @contextlib.contextmanager
@@ -176,7 +197,7 @@ def _encode(value: Any, tensors: dict[str, Tensor]) -> Any:
     )
 
 
-def _decode(value: Any, tensor: Callable[[str], Tensor]) -> Any:
+def _decode(value: Any, tensor: Callable[[str], object]) -> Any:
     match value:
         case {"tensor": name}:
             return tensor(name)

@@ -122,6 +122,37 @@ def test_missing_damaged_and_later_files(folder):
         ew.load(folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("name", None),
+        ("parameters", 3),
+        ("paths", [1]),
+        ("constants", "x"),
+        ("inputs", [None]),
+        ("inputs", [{"path": "x"}]),
+        ("inputs", [{"kind": "tensor"}]),
+        ("inputs", [{"kind": "edges", "path": "edge_index", "counts": [{"kind": "seed"}] * 2}]),
+        ("row_axes", [None]),
+        ("results", "[0, 1]"),
+    ],
+    ids=str,
+)
+def test_a_damaged_manifest_is_refused_on_loading(folder, name, value):
+    path = folder / "edgewise.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {name: value}))
+    with pytest.raises(ValueError, match=f"edgewise.json: its '{name}' is damaged"):
+        ew.load(folder)
+
+
+@pytest.mark.parametrize("row_axes", [[2], [0, 0]], ids=str)
+def test_a_manifest_with_other_results_is_named(folder, row_axes):
+    path = folder / "edgewise.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"row_axes": row_axes}))
+    with pytest.raises(ValueError, match="edgewise.json are not those of its library"):
+        ew.load(folder)(*INPUTS)
+
+
 def test_wrong_inputs(exported):
     loaded, (x, edge_index, batch) = ew.load(exported), INPUTS
     for inputs, error, message in [

@@ -12,6 +12,7 @@ import torch
 
 import edgewise as ew
 from edgewise.kv import shards, tensor_file
+from edgewise.kv.arguments import type_of
 from edgewise.sparse import row_sparse_tensor
 from edgewise.sparse.inputs import VALUE_TYPES
 
@@ -102,6 +103,22 @@ def with_metadata(**changes):
     return change
 
 
+def rewritten(tensors=None, **changes):
+    """As another program might write the file, with a checksum that is right."""
+
+    def change(path):
+        with safetensors.safe_open(path, "pt") as file:
+            contents = json.loads(file.metadata()["contents"]) | changes
+        every = safetensors.torch.load(path.read_bytes()) | (tensors or {})
+        with path.open("wb") as file:
+            writer = tensor_file.Writer(file, contents, {k: type_of(v) for k, v in every.items()})
+            for name, tensor in every.items():
+                writer.write(name, tensor)
+            writer.finish()
+
+    return change
+
+
 @pytest.mark.parametrize(
     ("error", "message", "damage"),
     [
@@ -114,6 +131,15 @@ def with_metadata(**changes):
         (ValueError, "version 2 of the format", with_metadata(edgewise_checkpoint="2")),
         (ValueError, "checksum", with_metadata(contents=json.dumps({}))),
         (ValueError, "checksum", lambda p: p.write_bytes(p.read_bytes()[:-1] + b"\x55")),
+        (ValueError, "malformed.*Lion", rewritten(updater=["Lion", {}])),
+        (ValueError, "malformed.*speed", rewritten(updater=["Adam", {"speed": 1}])),
+        (ValueError, "malformed", rewritten(keys=[3])),
+        (ValueError, "malformed.*value/other", rewritten(keys=[["other", False]])),
+        (ValueError, "malformed.*extra/7", rewritten(extra={"tensor": "extra/7"})),
+        (ValueError, "malformed", rewritten(extra={"tuple": 3})),
+        (ValueError, r"'count' cannot be \[\]", rewritten(keys=[["count", True]])),
+        (ValueError, r"mean of its key .* \[2, 3\]", rewritten({"mean/table": torch.ones(2, 3)})),
+        (ValueError, "cannot have state", rewritten({"mean/count": torch.tensor(0.0)})),
     ],
 )
 def test_a_bad_file_is_named_and_changes_nothing(path, error, message, damage):
