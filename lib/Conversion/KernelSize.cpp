@@ -19,7 +19,7 @@ LogicalResult edgewise::checkKernelSizes(Operation *module) {
     int64_t count = 0;
     function.walk([&](Operation *) { ++count; });
     if (count > kMaxInstructions)
-      return emitError(commonestLocation(function), "the kernel for this op needs ")
+      return emitError(commonestLocation(function), "the kernel for this op needs at least ")
              << count << " instructions, which is past the limit of " << kMaxInstructions
              << "; compile it as several functions";
   }

@@ -67,16 +67,19 @@ void evict(StringRef folder, uint64_t limit, uint64_t bytesWritten) {
   // Listing a large folder takes longer than compiling, so each visit leaves some room to fill.
   static std::atomic<uint64_t> visited = 0, written = 0;
   uint64_t room = limit / 16, visit = hash_combine(folder, limit);
-  if (visited.exchange(visit) == visit && (written += bytesWritten) <= room)
+  written += bytesWritten;
+  if (visited.exchange(visit) == visit && written <= room)
     return;
   written = 0;
 
   std::vector<File> files = filesIn(folder);
   std::ranges::sort(files, std::greater(), &File::lastUse);
   uint64_t bytes = 0;
-  for (const File &file : files)
-    if (bytes += file.bytes; bytes > limit - room)
+  for (const File &file : files) {
+    bytes += file.bytes;
+    if (bytes > limit - room)
       std::ignore = sys::fs::remove(file.path);
+  }
 }
 
 } // namespace edgewise

@@ -49,15 +49,19 @@ struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
-    // Expanding can multiply a kernel's size by fifty, so it is checked before as well as after.
-    if (failed(checkKernelSizes(getOperation())))
-      return signalPassFailure();
-    getOperation().walk([&](Operation *op) {
-      if (Value expanded = isOnGpu(op) ? Value() : expand(op, vectorize)) {
-        op->getResult(0).replaceAllUsesWith(expanded);
-        op->erase();
-      }
+    // Expanding can multiply a kernel's size by fifty, so that is checked on the way too.
+    constexpr int64_t kExpansionsPerCheck = 2048;
+    int64_t expansions = 0;
+    WalkResult walk = getOperation().walk([&](Operation *op) -> WalkResult {
+      Value expanded = isOnGpu(op) ? Value() : expand(op, vectorize);
+      if (!expanded)
+        return success();
+      op->getResult(0).replaceAllUsesWith(expanded);
+      op->erase();
+      return ++expansions % kExpansionsPerCheck == 0 ? checkKernelSizes(getOperation()) : success();
     });
+    if (walk.wasInterrupted() || failed(checkKernelSizes(getOperation())))
+      return signalPassFailure();
     RewritePatternSet patterns(&getContext());
     populateMathToLibmConversionPatterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -68,8 +72,7 @@ struct GraphExpandMath : impl::GraphExpandMathBase<GraphExpandMath> {
     target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
     target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
                         math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
-    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))) ||
-        failed(checkKernelSizes(getOperation())))
+    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();
   }
 };

@@ -42,13 +42,13 @@ public:
     auto map = AffineMap::get(monomial.loops.size(), 0, indices, access.map.getContext());
     if (op->applies<arith::AddFOp>()) {
       expand(monomial, op->inputs[0].through(map));
-      return expand(monomial, op->inputs[1].through(map));
+      return expand(std::move(monomial), op->inputs[1].through(map));
     }
     monomial.negated ^= op->applies<arith::NegFOp>();
     unsigned path = !backward.contains(op->inputs[0].tensor);
     if (op->inputs.size() == 2)
       monomial.factors.push_back({op->inputs[1 - path].through(map), op->applies<arith::DivFOp>()});
-    expand(monomial, op->inputs[path].through(map));
+    expand(std::move(monomial), op->inputs[path].through(map));
   }
 
   bool pays(size_t rank) {

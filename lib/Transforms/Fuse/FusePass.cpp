@@ -99,11 +99,11 @@ struct GraphFuse : impl::GraphFuseBase<GraphFuse> {
     }
     for (auto [value, replacement] : replacements)
       value.replaceAllUsesWith(replacement);
-    eraseUnused(function);
-    cleanUp(function);
     for (auto kernel : function.getOps<graph::KernelOp>())
       if (failed(checkSize(kernel)))
         return signalPassFailure();
+    eraseUnused(function);
+    cleanUp(function);
   }
 
   /// The old ops now come before some of their operands, so one backward walk is not enough.

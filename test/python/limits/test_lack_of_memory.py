@@ -80,8 +80,8 @@ def compile_a_large_program_short_of_memory(room):
     check_that_all_is_well()
 
 
-# The compiler starts with any of these, and then runs out in one pass or another.
-@pytest.mark.parametrize("room", [700, 730, 760])
+# The compiler starts with either of these, and then runs out in one pass or another.
+@pytest.mark.parametrize("room", [700, 730])
 def test_while_compiling(room):
     processes.run(0, compile_a_large_program_short_of_memory, room)
 

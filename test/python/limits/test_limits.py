@@ -87,6 +87,9 @@ PAST = {
     "instructions": (
         ir.CompileError, "instructions, .* limit of 150000",
         lambda: ir.compile(repeated("math.tanh {}", 5000))),
+    "far past the instructions": (
+        ir.CompileError, "instructions, .* limit of 150000",
+        lambda: ir.compile(repeated("math.tanh {}", 19_000, 64))),
     "instructions on a GPU": (
         ir.CompileError, "instructions, .* limit of 150000",
         lambda: ir.compile(repeated("math.sin {}", 12_000, 512), gpu="sm_90")),
