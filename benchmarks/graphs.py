@@ -23,6 +23,8 @@ class GraphSize:
 TINY = "100-node"
 # Always generated, for the GPU emulator: Slashdot's mean degree, and hubs whose rows are cut.
 SMALL = "1000-node"
+# Always generated: Slashdot's sizes, and ten times its nodes and edges.
+GROWING = ("power-law", "power-law-x10")
 
 SIZES = {
     TINY: GraphSize(100, 500, 20),
@@ -32,6 +34,8 @@ SIZES = {
     "blogcatalog": GraphSize(10_312, 667_966, 3_992),
     "slashdot": GraphSize(82_168, 870_161, 2_552),
     "costar": GraphSize(392_340, 30_076_166, 3_956),
+    GROWING[0]: GraphSize(82_168, 870_161, 2_552),
+    GROWING[1]: GraphSize(821_680, 8_701_610, 8_000),
 }
 
 
@@ -57,7 +61,7 @@ class Graph:
 
 
 def label(name: str, generated: bool) -> str:
-    return f"{name} (generated)" if generated and name not in (TINY, SMALL) else name
+    return f"{name} (generated)" if generated and name not in (TINY, SMALL, *GROWING) else name
 
 
 def data_file(name: str) -> Path:

@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from benchmarks.graphs import SIZES, TINY
-from benchmarks.roster import DENSE, DGL, DGL_UDF, EDGEWISE, LIMIT, ROSTER, TWINS
+from benchmarks.graphs import GROWING, SIZES, TINY
+from benchmarks.roster import DENSE, DGL, DGL_UDF, EDGEWISE, EDGEWISE_IR, LIMITS, ROSTER, TWINS
 from benchmarks.timing import Budget
 from benchmarks.workloads import EDGE_VALUES, SUMS, WORKLOADS
 
-FORWARD, TRAINING, CALLS, MEMORY = MODES = ("forward", "training", "calls", "memory")
+MODES = ("forward", "training", "calls", "growth", "memory")
+FORWARD, TRAINING, CALLS, GROWTH, MEMORY = MODES
 
 _QUICK_GRAPHS = ("pubmed", "blogcatalog", "slashdot")
 _QUICK_WIDTHS, _FULL_WIDTHS = (16, 64), (16, 64, 100, 256)
@@ -46,7 +47,7 @@ class Selection:
     peers: Collection[str]
 
     def has(self, mode: str) -> bool:
-        return mode in self.modes if self.modes else self.full or mode != MEMORY
+        return mode in self.modes if self.modes else self.full or mode not in (GROWTH, MEMORY)
 
     def model_graph(self) -> str | None:
         return _largest_first(self.graphs or ["costar"])[0] if self.has(MEMORY) else None
@@ -71,19 +72,23 @@ class Selection:
             graphs += self.graphs or [*_QUICK_GRAPHS, *(["costar"] if self.full else [])]
         if self.has(CALLS) and WORKLOADS[workload].family == SUMS:
             graphs.append(TINY)
+        if self.has(GROWTH) and not training:
+            graphs += GROWING
         return _largest_first(graphs)  # torch.compile tunes for the first sizes that it sees
 
     def _contenders(self, workload: str, graph: str, training: bool) -> set[str]:
-        names = {*EDGEWISE, LIMIT, DENSE, *(self.peers or ROSTER)}
+        names = {*EDGEWISE, *LIMITS, DENSE, *(self.peers or ROSTER)}
         if graph == TINY:
             names &= {*TWINS, DGL}
+        if graph in GROWING:
+            names &= {EDGEWISE_IR, *LIMITS, DENSE}
         # The backward pass of DGL's user functions fills an array of all edges for each distinct
         # degree. That takes about a second on Pubmed, and far longer on the larger graphs.
         if graph == "costar" or (graph != "pubmed" and not (self.full or self.peers)):
             names.discard(DGL_UDF)
         has_no_target = training and WORKLOADS[workload].family == EDGE_VALUES
         if has_no_target and not (self.full or self.peers or self.workloads):
-            names &= set(TWINS)
+            names &= {*TWINS, *LIMITS}
         return {
             name for name in names & ROSTER.keys() if workload in ROSTER[name].workloads(training)
         }

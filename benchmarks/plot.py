@@ -6,16 +6,15 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from benchmarks.graphs import TINY
+from benchmarks.graphs import GROWING, TINY
 from benchmarks.report import thread_label
 from benchmarks.results import Results
-from benchmarks.roster import LIMIT
 
 _MARKERS = "os^Dv<>P"
 
 
 def plot(results: Results, path: Path) -> None:
-    cases = [case for case in results.ordered_cases() if case.graph != TINY]
+    cases = [case for case in results.ordered_cases() if case.graph not in (TINY, *GROWING)]
     if not cases:
         path.unlink(missing_ok=True)
         return
@@ -30,7 +29,7 @@ def plot(results: Results, path: Path) -> None:
     legend: dict[str, Artist] = {}
     for panel, (passes, threads) in zip(panels, settings, strict=True):
         for case in cases:
-            ratio = case.speedup() if has_peers else case.ratio(LIMIT, case.subject)
+            ratio = case.speedup() if has_peers else case.ratio(case.limit(), case.subject)
             if (case.passes, case.threads) != (passes, threads) or ratio is None:
                 continue
             graph = graphs.index(case.graph_label)

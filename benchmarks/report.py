@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import geometric_mean, median
 
 from benchmarks import summary
-from benchmarks.graphs import TINY
+from benchmarks.graphs import GROWING, TINY
 from benchmarks.results import WOULD_NOT_FIT, Case, Comparison, Results
-from benchmarks.roster import DENSE, EDGEWISE_IR, LIMIT, PEERS, ROSTER, TORCH_COMPILE, TWINS
+from benchmarks.roster import DENSE, EDGEWISE_IR, PEERS, ROSTER, TORCH_COMPILE, TWINS
 from benchmarks.table import (
     Sections,
     figure,
@@ -62,7 +62,7 @@ def _case_tables(cases: Sequence[Case]) -> Sections:
                 case.graph_label,
                 str(case.width),
                 *(time_cell(case, name) for name in names),
-                times(case.ratio(case.subject, LIMIT)),
+                times(case.over_limit()),
                 times(case.speedup()),
                 memory_cell(case, case.subject),
                 memory_cell(case, case.best_peer()),
@@ -174,7 +174,7 @@ def _mostly_dense(cases: Sequence[Case]) -> Sections:
 
 def _notes(results: Results, cases: Sequence[Case]) -> Sections:
     notes = [f"{name} did not run: {reason}" for name, reason in results.unavailable.items()]
-    if generated := sorted({case.graph for case in cases if case.generated} - {TINY}):
+    if generated := sorted({case.graph for case in cases if case.generated} - {TINY, *GROWING}):
         notes.append(f"Power-law graphs stand in for missing data: {', '.join(generated)}.")
     for case in cases:
         where = f"{case.title}, {case.passes}, {thread_label(case.threads)}"

@@ -15,6 +15,7 @@ from benchmarks.roster import (
     EDGEWISE_BUILTIN,
     EDGEWISE_IR,
     EDGEWISE_UDF,
+    LIMITS,
     PEERS,
     SPARSIFIER,
     TWINS,
@@ -134,6 +135,15 @@ class Case(Comparison):
 
     def speedup(self) -> float | None:
         return self.ratio(self.best_peer(), self.subject)
+
+    def limit(self) -> str | None:
+        """Moving the data or the arithmetic, whichever takes longer."""
+        timed = {name: median for name in LIMITS if (median := self.median(name))}
+        return max(timed, key=timed.__getitem__, default=None)
+
+    def over_limit(self) -> float | None:
+        limit = self.limit()
+        return self.ratio(self.subject, limit) if limit else None
 
 
 @dataclass

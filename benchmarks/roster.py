@@ -11,7 +11,8 @@ from typing import ClassVar
 from benchmarks.graphs import REPOSITORY, Graph, GraphSize
 from benchmarks.workloads import FUSED, WORKLOADS, Workload, dimensions
 
-EDGEWISE_IR, SPARSIFIER, LIMIT, DENSE = "ew-ir", "sparsifier", "limit", "dense"
+EDGEWISE_IR, SPARSIFIER, DENSE = "ew-ir", "sparsifier", "dense"
+MOVES, PEAK = LIMITS = ("moves", "peak")
 EDGEWISE_BUILTIN, EDGEWISE_UDF = TWINS = ("ew-builtin", "ew-udf")
 EDGEWISE = (EDGEWISE_IR, *TWINS)
 DGL, DGL_UDF, TORCH_COMPILE = "dgl", "dgl-udf", "pyg-compile"
@@ -133,7 +134,8 @@ ROSTER = {
         Entry(
             EDGEWISE_UDF, "edgewise_api.UserFunctions", _TWINNED, _with_backward(_TWINNED | _FUSED)
         ),
-        Entry(LIMIT, "limit.Limit", _ALL, {}, computes_workload=False),
+        Entry(MOVES, "limit.Limit", _ALL, _ALL, computes_workload=False),
+        Entry(PEAK, "peak.Peak", _ALL, _ALL, computes_workload=False),
         Entry(DENSE, "dense.DenseProducts", _DENSE, _DENSE, computes_workload=False),
         Entry(SPARSIFIER, "edgewise_ir.Sparsifier", _PLAIN_SUMS, {}),
         Entry("mkl", "mkl.Mkl", _MKL, _MKL_TRAINING, is_peer=True),

@@ -2,20 +2,23 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from statistics import geometric_mean, median
 from typing import TypeVar
 
-from benchmarks.graphs import TINY
+from benchmarks.graphs import GROWING, TINY
 from benchmarks.results import Case, Comparison, ModelRun, Results
-from benchmarks.roster import DGL, DGL_UDF, EDGEWISE_BUILTIN, EDGEWISE_UDF, LIMIT, PEERS, TWINS
+from benchmarks.roster import DGL, DGL_UDF, EDGEWISE_BUILTIN, EDGEWISE_UDF, PEAK, PEERS, TWINS
 from benchmarks.table import Sections, figure, filled_table, megabytes, times
 from benchmarks.workloads import FAMILIES, FUSED, SUMS
 
 # The least speedups over the best peer, without and with a backward pass.
 _PEER_TARGETS = {
-    False: dict(zip(FAMILIES, (1.25, 1.5, 8.0), strict=True)),
-    True: {SUMS: 1.25, FUSED: 6.0},
+    False: dict(zip(FAMILIES, (1.5, 1.5, 10.0), strict=True)),
+    True: {SUMS: 1.5, FUSED: 8.0},
 }
+_SUMS_LIMIT_TARGET, _TWO_THREADS_TARGET, _GROWTH_TARGET = 1.3, 1.7, 1.2
+_FURTHEST_CASES = 10
 _DGL_UDF_TARGET, _TWIN_TARGET, _CALL_TARGET = 15.0, 1.1, 1.0
 _MODEL_TARGET_GIB = 4
 
@@ -27,7 +30,7 @@ Rows = Iterator[list[str]]
 def sections(results: Results) -> Sections:
     cases = results.ordered_cases()
     tiny = [case for case in cases if case.graph == TINY]
-    sized = [case for case in cases if case.graph != TINY]
+    sized = [case for case in cases if case.graph not in (TINY, *GROWING)]
     yield "Machine", _machine(results)
     comparisons = {
         "Speedup over the best peer": _over_best_peer(sized),
@@ -35,11 +38,16 @@ def sections(results: Results) -> Sections:
         "User functions: time over the builtin twin's": _over_twin(sized),
         "A cached call on 100 nodes: time over that of DGL's builtin": _over_dgl_call(tiny),
         "Time over the limit's": _over_limit(sized),
+        "Speedup of two threads over one, where arithmetic binds": _over_one_thread(sized),
+        "At ten times the edges: growth of the time over the limit's": _growth(cases),
     }
     header = ["of", "passes", "threads", "cases", "geometric mean", "target", "worst"]
     for title, rows in comparisons.items():
         if filled := list(rows):
             yield title, filled_table(header, filled, 2)
+    if furthest := _furthest_from_limit(sized):
+        header = ["case", "passes", "threads", "limit", "time over the limit's"]
+        yield "The cases furthest from their limits", filled_table(header, furthest, 2)
     if results.model:
         yield "Training a two-layer GAT", _model(results.model)
 
@@ -76,11 +84,47 @@ def _over_dgl_call(cases: Sequence[Case]) -> Rows:
 
 
 def _over_limit(cases: Sequence[Case]) -> Rows:
-    ratio: Ratio[Case] = apart_from_dense(lambda case: case.ratio(case.subject, LIMIT))
+    for training, family in itertools.product((False, True), FAMILIES):
+        group = [case for case in cases if (case.training, case.family) == (training, family)]
+        target = _SUMS_LIMIT_TARGET if (training, family) == (False, SUMS) else None
+        yield from ratio_rows(family, group, apart_from_dense(Case.over_limit), target, max)
+
+
+def _furthest_from_limit(cases: Sequence[Case]) -> list[list[str]]:
+    ratios = [(ratio, case) for case in cases if (ratio := apart_from_dense(Case.over_limit)(case))]
+    return [
+        [case.title, case.passes, case.setting, case.limit() or "", times(ratio)]
+        for ratio, case in sorted(ratios, key=lambda pair: -pair[0])[:_FURTHEST_CASES]
+    ]
+
+
+def _over_one_thread(cases: Sequence[Case]) -> Rows:
+    by_key = {case.key: case for case in cases}
+
+    def speedup(case: Case) -> float | None:
+        alone = by_key.get(replace(case, threads=1).key)
+        if not alone or alone.limit() != PEAK:
+            return None
+        return _quotient(alone.median(alone.subject), case.median(case.subject))
+
+    paired = [case for case in cases if case.threads == 2]
+    yield from ratio_rows("all", paired, speedup, _TWO_THREADS_TARGET, min)
+
+
+def _growth(cases: Sequence[Case]) -> Rows:
+    by_key = {case.key: case for case in cases}
+
+    def growth(case: Case) -> float | None:
+        smaller = by_key.get(replace(case, graph=GROWING[0]).key)
+        return _quotient(case.over_limit(), smaller.over_limit()) if smaller else None
+
     for family in FAMILIES:
-        yield from ratio_rows(
-            family, [case for case in cases if case.family == family], ratio, None, max
-        )
+        group = [case for case in cases if (case.graph, case.family) == (GROWING[1], family)]
+        yield from ratio_rows(family, group, growth, _GROWTH_TARGET, max)
+
+
+def _quotient(above: float | None, below: float | None) -> float | None:
+    return above / below if above and below else None
 
 
 def _time_of(name: str, over: str) -> Ratio[Case]:

@@ -1,7 +1,7 @@
 // The memory traffic of a workload without its arithmetic: read the indices and each operand's
 // rows, and write the results. The harness defines these macros, so that every loop unrolls:
 //   SRC_WIDTHS, DST_WIDTHS, EDGE_WIDTHS   floats per row of each operand, each followed by a comma
-//   RESULT_WIDTH, RESULT_COUNT, RESULTS_ON_EDGES
+//   NODE_RESULTS, EDGE_RESULTS            the same for each result
 
 #include <stdint.h>
 #include <string.h>
@@ -31,13 +31,15 @@ typedef struct {
 typedef struct {
   const int32_t *offsets, *sources;
   const uint32_t *const *srcRows, *const *dstRows, *const *edgeRows;
-  uint32_t *const *results;
+  uint32_t *const *nodeResults, *const *edgeResults;
   int64_t numNodes;
 } Problem;
 
 static const int srcWidths[] = {SRC_WIDTHS 0};
 static const int dstWidths[] = {DST_WIDTHS 0};
 static const int edgeWidths[] = {EDGE_WIDTHS 0};
+static const int nodeResultWidths[] = {NODE_RESULTS 0};
+static const int edgeResultWidths[] = {EDGE_RESULTS 0};
 
 // The last vector of an odd width overlaps the one before it.
 INLINE int vectorStart(int column, int width) {
@@ -86,21 +88,30 @@ INLINE void stream(uint32_t *to, Vector vector) {
 #endif
 }
 
-INLINE void writeRows(const Digest *digest, uint32_t *const *results, int64_t row, int streams) {
-  UNROLLED for (int i = 0; i < RESULT_COUNT; ++i) {
-    uint32_t *start = results[i] + row * RESULT_WIDTH;
-    if (RESULT_WIDTH < lanes) {
-      for (int column = 0; column < RESULT_WIDTH; ++column)
+INLINE void writeRows(const Digest *digest, uint32_t *const *results, const int *widths, int count,
+                      int64_t row, int streams) {
+  UNROLLED for (int i = 0; i < count; ++i) {
+    const int width = widths[i];
+    uint32_t *start = results[i] + row * width;
+    if (width < lanes) {
+      for (int column = 0; column < width; ++column)
         start[column] = digest->wide[0];
       continue;
     }
-    UNROLLED for (int column = 0; column < RESULT_WIDTH; column += lanes) {
-      if (streams)
+    UNROLLED for (int column = 0; column < width; column += lanes) {
+      if (streams && width % wordsPerLine == 0)
         stream(start + column, digest->wide);
       else
-        memcpy(start + vectorStart(column, RESULT_WIDTH), &digest->wide, sizeof digest->wide);
+        memcpy(start + vectorStart(column, width), &digest->wide, sizeof digest->wide);
     }
   }
+}
+
+INLINE int64_t wordsInWholeLines(const int *widths, int count) {
+  int64_t words = 0;
+  for (int i = 0; i < count; ++i)
+    words += widths[i] % wordsPerLine == 0 ? widths[i] : 0;
+  return words;
 }
 
 static uint32_t sweep(const Problem problem, int64_t firstNode, int64_t endNode) {
@@ -110,9 +121,10 @@ static uint32_t sweep(const Problem problem, int64_t firstNode, int64_t endNode)
           ? 8
           : wordsInFlight / (srcWidths[0] < wordsPerLine ? wordsPerLine : srcWidths[0]);
   // As Edgewise does, large results of whole cache lines bypass the caches.
-  const int64_t resultRows = RESULTS_ON_EDGES ? lastEdge + 1 : problem.numNodes;
-  const int streams = RESULT_WIDTH % wordsPerLine == 0 &&
-                      resultRows * RESULT_WIDTH * RESULT_COUNT >= streamingWords;
+  const int streams =
+      problem.numNodes * wordsInWholeLines(nodeResultWidths, COUNT(nodeResultWidths)) +
+          (lastEdge + 1) * wordsInWholeLines(edgeResultWidths, COUNT(edgeResultWidths)) >=
+      streamingWords;
   Digest digest = {{0}, 0};
   for (int64_t node = firstNode; node < endNode; ++node) {
     readRows(&digest, problem.dstRows, dstWidths, COUNT(dstWidths), node);
@@ -122,11 +134,11 @@ static uint32_t sweep(const Problem problem, int64_t firstNode, int64_t endNode)
       prefetchRows(problem.srcRows, srcWidths, COUNT(srcWidths), problem.sources[ahead]);
       readRows(&digest, problem.srcRows, srcWidths, COUNT(srcWidths), problem.sources[edge]);
       readRows(&digest, problem.edgeRows, edgeWidths, COUNT(edgeWidths), edge);
-      if (RESULTS_ON_EDGES)
-        writeRows(&digest, problem.results, edge, streams);
+      writeRows(&digest, problem.edgeResults, edgeResultWidths, COUNT(edgeResultWidths), edge,
+                streams);
     }
-    if (!RESULTS_ON_EDGES)
-      writeRows(&digest, problem.results, node, streams);
+    writeRows(&digest, problem.nodeResults, nodeResultWidths, COUNT(nodeResultWidths), node,
+              streams);
   }
   for (int lane = 0; lane < lanes; ++lane)
     digest.narrow ^= digest.wide[lane];
@@ -149,8 +161,10 @@ static int64_t chunkStart(const Problem *problem, int64_t chunk, int64_t chunks)
 
 uint32_t touchRows(const int32_t *offsets, const int32_t *sources, const uint32_t *const *srcRows,
                    const uint32_t *const *dstRows, const uint32_t *const *edgeRows,
-                   uint32_t *const *results, int numNodes, int threads) {
-  const Problem problem = {offsets, sources, srcRows, dstRows, edgeRows, results, numNodes};
+                   uint32_t *const *nodeResults, uint32_t *const *edgeResults, int numNodes,
+                   int threads) {
+  const Problem problem = {offsets,  sources,     srcRows,     dstRows,
+                           edgeRows, nodeResults, edgeResults, numNodes};
   const int chunks = threads * chunksPerThread;
   uint32_t digest = 0;
 #pragma omp parallel for num_threads(threads) schedule(dynamic) reduction(^ : digest)
