@@ -66,7 +66,11 @@ def GraphFuse : Pass<"graph-fuse", "::mlir::func::FuncOp"> {
     a reduction that needs another's result starts a new sweep. An edge value is stored only if it
     is a result; one that a later sweep needs is kept for the current rows if that beats recomputing it.
   }];
-  let options = [RemarksOption];
+  let options = [
+    RemarksOption,
+    Option<"fusedMatrix", "fused-matrix", "unsigned", "0",
+           "A product on nodes joins a kernel if its matrix has at most this many elements">
+  ];
   let dependentDialects = DenseDialects;
 }
 
@@ -79,11 +83,11 @@ def ConvertGraphToSparse : Pass<"convert-graph-to-sparse", "::mlir::ModuleOp"> {
   let options = [
     Option<"cpu", "cpu", "std::string", "",
            "The CPU to schedule for, by LLVM's name; the default is this machine's">,
-    Option<"prefetchBytes", "prefetch-bytes", "int64_t", "4096",
+    Option<"prefetchBytes", "prefetch-bytes", "unsigned", "8192",
            "How far ahead gathered rows are fetched; 0 for not at all">,
-    Option<"blockBytes", "block-bytes", "int64_t", "65536",
+    Option<"blockBytes", "block-bytes", "unsigned", "65536",
            "The scratch for a block's edges, and again for its rows">,
-    Option<"streamBytes", "stream-bytes", "int64_t", "8388608",
+    Option<"streamBytes", "stream-bytes", "unsigned", "8388608",
            "Outputs of this size or more bypass the caches">
   ];
   let dependentDialects = LoopDialects # ["::mlir::vector::VectorDialect"];

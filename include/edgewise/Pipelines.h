@@ -30,7 +30,7 @@ struct PipelineOptions {
   std::string gpuSchedule = {};
   /// The path of the program that makes cubins; empty for PTX alone.
   std::string ptxas = {};
-  /// The options of --convert-graph-to-sparse.
+  /// The options of --convert-graph-to-sparse but `cpu`, and `fused-matrix` of --graph-fuse.
   std::string cpuSchedule = {};
 };
 

@@ -59,7 +59,7 @@ typedef struct ew_compile_options {
   const char *gpu_schedule;
   /** Gets each error, warning and note, with `user`, on the calling thread. */
   void (*on_diagnostic)(void *user, const ew_diagnostic *diagnostic);
-  /** The options of --convert-graph-to-sparse, such as "prefetch-bytes=0"; may be NULL. */
+  /** Tunes a CPU's kernels, as in "prefetch-bytes=0 fused-matrix=4096"; may be NULL. */
   const char *cpu_schedule;
 } ew_compile_options;
 

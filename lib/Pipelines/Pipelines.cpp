@@ -33,8 +33,7 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   ListOption<std::string> gpus{*this, "gpu", llvm::cl::desc("GPU architectures, such as sm_90")};
   Option<std::string> gpuSchedule{*this, "gpu-schedule",
                                   llvm::cl::desc("The options of --convert-graph-to-gpu")};
-  Option<std::string> cpuSchedule{*this, "cpu-schedule",
-                                  llvm::cl::desc("The options of --convert-graph-to-sparse")};
+  Option<std::string> cpuSchedule{*this, "cpu-schedule", llvm::cl::desc("Tunes the CPU's kernels")};
 
   PipelineOptions toOptions() const {
     return {.lowering = lowering,
@@ -46,28 +45,37 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   }
 };
 
-/// The CPU's or the GPU's lowering of kernels, with its schedule.
-llvm::Expected<std::unique_ptr<Pass>> createBackEnd(const PipelineOptions &options) {
-  bool isCpu = options.gpus.empty();
-  auto create = [&] {
-    return isCpu ? createConvertGraphToSparse({.cpu = options.cpu})
-                 : createConvertGraphToGpu({.remarks = options.remarks});
-  };
-  const std::string &schedule = isCpu ? options.cpuSchedule : options.gpuSchedule;
-  // The loader checks the CPU that the pipeline names, so a schedule must not name another.
-  if (std::unique_ptr<Pass> pass = create();
-      !(isCpu && StringRef(schedule).contains("cpu")) &&
-      succeeded(pass->initializeOptions(schedule, [](const Twine &) { return failure(); })))
+/// What two passes let a user tune for a CPU.
+struct CpuSchedule : PassPipelineOptions<CpuSchedule> {
+  static inline const ConvertGraphToSparseOptions kDefaults;
+  Option<unsigned> prefetchBytes{*this, "prefetch-bytes", llvm::cl::init(kDefaults.prefetchBytes)};
+  Option<unsigned> blockBytes{*this, "block-bytes", llvm::cl::init(kDefaults.blockBytes)};
+  Option<unsigned> streamBytes{*this, "stream-bytes", llvm::cl::init(kDefaults.streamBytes)};
+  Option<unsigned> fusedMatrix{*this, "fused-matrix",
+                               llvm::cl::init(GraphFuseOptions().fusedMatrix)};
+
+  llvm::Error read(const std::string &text) {
+    std::string defaults;
+    llvm::raw_string_ostream stream(defaults);
+    print(stream);
+    if (succeeded(parseFromString(text, llvm::nulls())))
+      return llvm::Error::success();
+    return llvm::createStringError("cannot read the CPU schedule '" + text + "'; the default is '" +
+                                   StringRef(defaults).trim("{} ") + "'");
+  }
+};
+
+llvm::Expected<std::unique_ptr<Pass>> createScheduledGpuPass(const PipelineOptions &options) {
+  std::unique_ptr<Pass> pass = createConvertGraphToGpu({.remarks = options.remarks});
+  if (succeeded(
+          pass->initializeOptions(options.gpuSchedule, [](const Twine &) { return failure(); })))
     return pass;
   std::string example;
   llvm::raw_string_ostream stream(example);
-  create()->printAsTextualPipeline(stream);
-  auto defaults =
-      llvm::to_vector(llvm::split(StringRef(example).split('{').second.rtrim("} "), ' '));
-  llvm::erase_if(defaults, [](StringRef option) { return option.starts_with("cpu="); });
-  return llvm::createStringError(Twine("cannot read the ") + (isCpu ? "CPU" : "GPU") +
-                                 " schedule '" + schedule + "'; the default is '" +
-                                 llvm::join(defaults, " ") + "'");
+  createConvertGraphToGpu({.remarks = options.remarks})->printAsTextualPipeline(stream);
+  return llvm::createStringError("cannot read the GPU schedule '" + options.gpuSchedule +
+                                 "'; the default is '" +
+                                 StringRef(example).split('{').second.rtrim("} ") + "'");
 }
 
 /// Unlike upstream's PassPipelineRegistration, this can refuse options.
@@ -95,7 +103,7 @@ llvm::Error checkOptions(const PipelineOptions &options) {
     return llvm::createStringError("the GPU schedule '" + options.gpuSchedule +
                                    "' needs a GPU architecture, such as sm_90");
   if (options.gpus.empty())
-    return createBackEnd(options).takeError();
+    return CpuSchedule().read(options.cpuSchedule);
   if (!options.cpuSchedule.empty())
     return llvm::createStringError("the CPU schedule '" + options.cpuSchedule +
                                    "' does not apply to " + options.gpus[0]);
@@ -109,7 +117,7 @@ llvm::Error checkOptions(const PipelineOptions &options) {
     return llvm::createStringError(
         Twine("the ") + (options.lowering == EW_LOWERING_REFERENCE ? "reference" : "sparsifier") +
         " lowering is for CPUs only; " + options.gpus[0] + " needs the fused one");
-  return createBackEnd(options).takeError();
+  return createScheduledGpuPass(options).takeError();
 }
 
 void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) {
@@ -131,8 +139,13 @@ void buildKernelPipeline(OpPassManager &passes, const PipelineOptions &options) 
     return passes.addPass(createConvertGraphToLoops());
   if (options.lowering == EW_LOWERING_SPARSIFIER)
     passes.addPass(createConvertGraphToLinalg());
-  passes.addNestedPass<func::FuncOp>(createGraphFuse({options.remarks}));
-  passes.addPass(llvm::cantFail(createBackEnd(options)));
+  CpuSchedule schedule;
+  llvm::cantFail(schedule.read(options.cpuSchedule));
+  passes.addNestedPass<func::FuncOp>(createGraphFuse({options.remarks, schedule.fusedMatrix}));
+  passes.addPass(options.gpus.empty()
+                     ? createConvertGraphToSparse({options.cpu, schedule.prefetchBytes,
+                                                   schedule.blockBytes, schedule.streamBytes})
+                     : llvm::cantFail(createScheduledGpuPass(options)));
 }
 
 void buildGpuBinaryPipeline(OpPassManager &passes, const PipelineOptions &options) {

@@ -40,8 +40,7 @@ cl::opt<std::string>
                  "loader takes the best. The default is this machine's, or with --gpu any"),
         cl::cat(category));
 cl::opt<std::string> cpuSchedule("cpu-schedule", cl::value_desc("'prefetch-bytes=0'"),
-                                 cl::desc("The options of --convert-graph-to-sparse"),
-                                 cl::cat(category));
+                                 cl::desc("Tunes the CPU's kernels"), cl::cat(category));
 cl::list<std::string> gpus("gpu", cl::CommaSeparated, cl::value_desc("sm_80,sm_90,sm_100"),
                            cl::desc("Compile for these NVIDIA architectures"), cl::cat(category));
 cl::opt<std::string> gpuSchedule("gpu-schedule", cl::value_desc("'threads=256 in-flight=2'"),

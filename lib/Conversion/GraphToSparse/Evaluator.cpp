@@ -214,11 +214,24 @@ void Evaluator::write(ArrayRef<Lanes> tile, ArrayRef<Value> reducedValues) {
   }
 }
 
+/// Whether an earlier stage has read these rows whole, for this block.
+bool Evaluator::isInCache(const Address &address) const {
+  int64_t width = context.plan.buffers[address.buffer].width;
+  return llvm::any_of(ArrayRef(context.plan.stages.data(), &stage), [&](const Stage &earlier) {
+    return sizeOf(earlier.shape) * sizeOf(earlier.reduced) >= width &&
+           llvm::any_of(earlier.exprs, [&](const Expr &expr) {
+             return expr.kind == Expr::Kind::Load && expr.address.buffer == address.buffer &&
+                    expr.address.row == address.row;
+           });
+  });
+}
+
 void Evaluator::prefetchAhead(int64_t distance) {
   for (const UsedRange &range : std::exchange(usedRanges, {})) {
     const Buffer &buffer = context.plan.buffers[range.address.buffer];
     int64_t line = kLineBytes / byteSize(buffer.element);
-    if (distance == 0 || buffer.canStream || range.slot + distance >= EW_INDEX_PADDING)
+    if (distance == 0 || buffer.canStream || range.slot + distance >= EW_INDEX_PADDING ||
+        isInCache(range.address))
       continue;
     // Of the ranges that share a line, the one with its first element fetches it.
     SmallVector<int64_t> elements;

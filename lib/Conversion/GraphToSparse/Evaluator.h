@@ -54,6 +54,7 @@ private:
   Value idOf(graph::Key key, int64_t slot);
   Value compute(const Expr &expr);
   void touch(const Address &address, int64_t slot, Offset within);
+  bool isInCache(const Address &address) const;
   struct Store {
     Value value;
     SmallVector<Offset> addresses;

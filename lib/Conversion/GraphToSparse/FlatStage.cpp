@@ -34,8 +34,8 @@ private:
       });
 
     int64_t slots = std::max<int64_t>(vectors.lanes / sizeOf(stage.shape), 1);
-    int64_t maxVectors =
-        std::clamp<int64_t>(256 / (stage.costPerElement + 1) / interleaving(stage), 1, 8);
+    int64_t maxVectors = std::clamp<int64_t>(
+        256 / (stage.costPerElement + 1) / interleaving(stage, context.target), 1, 8);
     alongReduction = !stage.reductions.empty() && !readsAlongResult() && readsAlong(numLoops() - 1);
     if (alongReduction) {
       maxVectors = 1;

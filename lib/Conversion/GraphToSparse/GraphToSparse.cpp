@@ -234,13 +234,17 @@ private:
         withEdges.insert(2 * sweep);
       inPhases(withEdges, [&] { fillRowsOfEdges(); });
     }
-    for (const Stage &stage : plan.stages) {
+    for (ArrayRef<Stage> rest = plan.stages; !rest.empty();) {
+      ArrayRef<Stage> stages = rest.take_front(countSharingLoop(builder, context, rest));
+      rest = rest.drop_front(stages.size());
+      const Stage &stage = stages[0];
       builder.setLoc(stage.loc);
       if (stage.kind == Stage::Kind::Sweep) {
         int64_t phase = *stage.phases.begin();
-        inPhases({0}, [&] { emitSweepStage(builder, context, stage, SweepPart::Whole); });
-        inPhases({phase}, [&] { emitSweepStage(builder, context, stage, SweepPart::Segment); });
-        inPhases({phase + 1}, [&] { emitSweepStage(builder, context, stage, SweepPart::Finish); });
+        inPhases({0}, [&] { emitSweepStages(builder, context, stages, SweepPart::Whole); });
+        inPhases({phase}, [&] { emitSweepStages(builder, context, stages, SweepPart::Segment); });
+        inPhases({phase + 1},
+                 [&] { emitSweepStages(builder, context, stages, SweepPart::Finish); });
       } else {
         std::set<int64_t> phases = stage.phases;
         phases.insert(0);
@@ -270,13 +274,6 @@ struct ConvertGraphToSparse : impl::ConvertGraphToSparseBase<ConvertGraphToSpars
     if (failed(target))
       return signalPassFailure();
     cpu::Options options{cpu, prefetchBytes, blockBytes, streamBytes};
-    for (const Option<int64_t> *size : {&prefetchBytes, &blockBytes, &streamBytes}) {
-      if (*size < 0) {
-        emitError(getOperation().getLoc(), "the CPU schedule's '")
-            << size->getArgStr() << "' must not be negative, got " << size->getValue();
-        return signalPassFailure();
-      }
-    }
     SymbolTable symbols(getOperation());
     for (func::FuncOp function : entriesOf(getOperation())) {
       for (auto kernel : llvm::make_early_inc_range(function.getOps<graph::KernelOp>())) {

@@ -25,6 +25,15 @@ Value KernelValues::reducedValue(OpResult reduction) {
       graph::yieldedValues(reduction.getOwner()->getRegion(0))[reduction.getResultNumber()]);
 }
 
+Combiner KernelValues::combinerOf(OpResult reduction) {
+  return *cast<graph::SweepOp>(reduction.getOwner()).getCombiner(reduction.getResultNumber());
+}
+
+Access KernelValues::inputOf(OpResult reduction) const {
+  auto winner = winners.find(reduction);
+  return winner == winners.end() ? Access::whole(reducedValue(reduction)) : winner->second.ids;
+}
+
 bool KernelValues::onEdges(Value value) {
   return isa<graph::SweepOp>(value.getParentBlock()->getParentOp());
 }
@@ -34,20 +43,41 @@ const DenseOp *KernelValues::denseOp(Value value) const {
   return found == denseOps.end() ? nullptr : &found->second;
 }
 
+void KernelValues::addToGroup(OpResult reduction) {
+  int64_t sweep = sweeps;
+  if (std::optional<Winner> winner = Winner::match(reduction)) {
+    winners.try_emplace(reduction, *winner);
+    sweep = levels.at(winner->extreme.getOwner());
+  }
+  auto *group = llvm::find_if(groups, [&](const SweepGroup &group) {
+    return group.sweep == sweep && shapeOf(group.members[0]) == shapeOf(reduction);
+  });
+  if (group == groups.end())
+    group = &groups.emplace_back(SweepGroup{sweep, {}});
+  group->members.push_back(reduction);
+}
+
+/// A winner leaves behind the comparisons of its own sweep.
+void KernelValues::dropUnused(ValueRange results) {
+  SetVector<Value> used;
+  used.insert_range(llvm::map_range(results, resolve));
+  for (const SweepGroup &group : groups)
+    for (OpResult member : group.members)
+      used.insert(inputOf(member).tensor);
+  for (size_t next = 0; next < used.size(); ++next)
+    if (const DenseOp *op = denseOp(used[next]))
+      used.insert_range(op->tensors());
+  denseOps.remove_if([&](const auto &entry) { return !used.contains(entry.first); });
+}
+
 LogicalResult KernelValues::collect(Block &block) {
   for (Operation &op : block) {
     levels[&op] = sweeps;
     if (auto sweep = dyn_cast<graph::SweepOp>(op)) {
       if (failed(collect(sweep.getBody().front())))
         return failure();
-      for (OpResult result : sweep.getResults().take_front(sweep.getCombiners().size())) {
-        auto *group = llvm::find_if(groups, [&](const SweepGroup &group) {
-          return group.sweep == sweeps && shapeOf(group.members[0]) == shapeOf(result);
-        });
-        if (group == groups.end())
-          group = &groups.emplace_back(SweepGroup{sweeps, {}});
-        group->members.push_back(result);
-      }
+      for (OpResult result : sweep.getResults().take_front(sweep.getCombiners().size()))
+        addToGroup(result);
       ++sweeps;
       continue;
     }
@@ -117,18 +147,33 @@ DenseOp KernelValues::summandOf(Value value) {
   return {DenseOp::Kind::Reduction, value, Shape(shapeOf(value)), {}, {Access::whole(value)}, {}};
 }
 
+/// A narrow value has few chains of its own to overlap, and a flat stage adds other edges'. The
+/// cheap ops that follow the last expensive one can stay in the sweep.
+void KernelValues::storeLongChains(Value value) {
+  SetVector<Value> cone;
+  cone.insert(value);
+  for (size_t next = 0; next < cone.size(); ++next) {
+    if (inlinedCost(cone[next]) < kTranscendentalCost || !onEdges(cone[next]))
+      continue;
+    const DenseOp &op = *denseOp(cone[next]);
+    if (op.costPerElement() >= kExpensiveCost)
+      stored.insert(op.result);
+    else
+      cone.insert_range(op.tensors());
+  }
+}
+
 void KernelValues::chooseStored() {
   // The stages that would each compute a value if it were inlined, each named by a value it writes.
   DenseMap<Value, llvm::SmallSetVector<Value, 2>> stages;
   for (const SweepGroup &group : groups) {
     for (OpResult member : group.members) {
-      Value input = reducedValue(member);
+      Value input = inputOf(member).tensor;
       stages[input].insert(group.members[0]);
-      // A narrow value has few chains of its own to overlap, and a flat stage adds other edges'.
-      if (denseOp(input) &&
-          (input.getParentBlock()->getParentOp() != member.getOwner() ||
-           (widthOf(input) <= kNarrowWidth && inlinedCost(input) >= kTranscendentalCost)))
+      if (denseOp(input) && input.getParentBlock()->getParentOp() != member.getOwner())
         stored.insert(input);
+      else if (widthOf(input) <= kNarrowWidth)
+        storeLongChains(input);
     }
   }
   for (auto &[index, total] : totals) {
@@ -168,6 +213,7 @@ FailureOr<KernelValues> KernelValues::analyze(graph::KernelOp kernel) {
   KernelValues values;
   if (failed(values.collect(kernel.getBody().front())))
     return failure();
+  values.dropUnused(graph::yieldedValues(kernel.getBody()));
   for (auto [index, yielded] : llvm::enumerate(graph::yieldedValues(kernel.getBody()))) {
     Value result = resolve(yielded);
     if (kernel.isTotal(index)) {

@@ -2,7 +2,7 @@
 #ifndef EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_KERNELVALUES_H
 #define EDGEWISE_LIB_CONVERSION_GRAPHTOSPARSE_KERNELVALUES_H
 
-#include "lib/Dense/DenseOp.h"
+#include "lib/Conversion/GraphToSparse/Winners.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -30,6 +30,9 @@ public:
   static Value resolve(Value value);
   static bool onEdges(Value value);
   static Value reducedValue(OpResult reduction);
+  static Combiner combinerOf(OpResult reduction);
+  /// What the reduction's stage computes for each edge.
+  Access inputOf(OpResult reduction) const;
   /// The op that computes a value in the kernel, or null.
   const DenseOp *denseOp(Value value) const;
   bool isStored(Value value) const { return stored.contains(value); }
@@ -39,6 +42,8 @@ public:
   /// In program order.
   llvm::MapVector<Value, DenseOp> denseOps;
   SmallVector<SweepGroup> groups;
+  /// Each is in the group of its extreme, rather than in one of its own sweep.
+  DenseMap<Value, Winner> winners;
   /// By the number of the kernel's result. Each of `results` has its elements in the same order.
   llvm::MapVector<unsigned, Value> results;
   llvm::MapVector<unsigned, Total> totals;
@@ -46,7 +51,10 @@ public:
 
 private:
   LogicalResult collect(Block &block);
+  void addToGroup(OpResult reduction);
+  void dropUnused(ValueRange results);
   DenseOp summandOf(Value value);
+  void storeLongChains(Value value);
   void chooseStored();
   int64_t inlinedCost(Value value);
   bool isRepeatedTooOften(const DenseOp &user, Value input);

@@ -16,8 +16,11 @@ enum class SweepPart {
   /// From a cut row's partial records to its results.
   Finish
 };
-void emitSweepStage(IndexBuilder &builder, const BlockContext &context, const Stage &stage,
-                    SweepPart part);
+/// How many of the first stages, at least one, can run in one loop over each row. The end of a
+/// short loop is mispredicted, which costs more than a narrow stage's own work.
+size_t countSharingLoop(IndexBuilder &builder, const BlockContext &context, ArrayRef<Stage> stages);
+void emitSweepStages(IndexBuilder &builder, const BlockContext &context, ArrayRef<Stage> stages,
+                     SweepPart part);
 
 } // namespace edgewise::cpu
 

@@ -215,10 +215,11 @@ void Planner::planGroup(const KernelValues::SweepGroup &group) {
   Draft &draft = addDraft(group.members[0], false, shapeOf(group.members[0]), group.sweep);
   draft.stage.kind = Stage::Kind::Sweep;
   for (OpResult member : group.members) {
-    unsigned input = inlineValue(draft, Access::whole(KernelValues::reducedValue(member)));
-    Combiner combiner =
-        *cast<graph::SweepOp>(member.getOwner()).getCombiner(member.getResultNumber());
-    draft.produced[member] = addReduction(draft, combiner, {input});
+    unsigned input = inlineValue(draft, values.inputOf(member));
+    draft.produced[member] = addReduction(draft, KernelValues::combinerOf(member), {input});
+    if (auto winner = values.winners.find(member); winner != values.winners.end())
+      draft.stage.reductions.back().extreme =
+          llvm::find(group.members, winner->second.extreme) - group.members.begin();
     draft.stage.reductions.back().partialOffset = plan.partialBytes;
     plan.partialBytes += llvm::alignTo(rowBytes(member), sizeof(int64_t));
     writers[member].push_back(drafts.size() - 1);

@@ -60,6 +60,8 @@ struct Reduction {
   Type element;
   /// In a sweep, the byte at which its state starts in a segment's record.
   int64_t partialOffset = 0;
+  /// For the id of the first edge that attains an earlier reduction of the sweep: that one.
+  std::optional<unsigned> extreme = {};
 };
 
 struct Write {

@@ -68,28 +68,41 @@ void forEachTile(VectorBuilder &vectors, const Stage &stage, int64_t slots, int6
   emitFrom(0);
 }
 
-int64_t lanesFor(const Stage &stage, const CpuTarget &target) {
+static int64_t machineLanes(const Stage &stage, const CpuTarget &target) {
   int64_t bytes = sizeof(float);
   for (const Expr &expr : stage.exprs)
     if (isa<FloatType>(expr.element) || expr.kind == Expr::Kind::Reduced)
       bytes = std::max(bytes, byteSize(expr.element));
-  return target.vectorBytes / bytes * interleaving(stage);
+  return target.vectorBytes / bytes;
 }
 
-int64_t interleaving(const Stage &stage) {
-  return stage.reductions.empty() && stage.costPerElement >= kTranscendentalCost ? 4 : 1;
+int64_t lanesFor(const Stage &stage, const CpuTarget &target) {
+  return machineLanes(stage, target) * interleaving(stage, target);
+}
+
+int64_t interleaving(const Stage &stage, const CpuTarget &target) {
+  constexpr int64_t kChains = 4;
+  if (stage.costPerElement < kTranscendentalCost)
+    return 1;
+  if (stage.kind != Stage::Kind::Sweep)
+    return stage.reductions.empty() ? kChains : 1;
+  // LLVM handles accumulators badly that are longer than a machine vector and not whole ones.
+  int64_t lanes = machineLanes(stage, target);
+  return sizeOf(stage.shape) % (kChains * lanes) <= lanes ? kChains : 1;
 }
 
 int64_t prefetchDistance(const BlockContext &context, const Stage &stage) {
-  constexpr int64_t kMinDistance = 8, kMaxDistance = 64;
+  constexpr int64_t kMinDistance = 4, kMaxDistance = 64;
   if (context.options.prefetchBytes == 0)
     return 0;
-  int64_t widest = 1;
+  std::set<std::pair<unsigned, RowIndex>> gathered;
+  int64_t bytes = 0;
   for (const Expr &expr : stage.exprs)
-    if (expr.kind == Expr::Kind::Load && context.isScattered(expr.address.row))
-      widest = std::max(widest,
-                        context.plan.buffers[expr.address.buffer].width * byteSize(expr.element));
-  return std::clamp(context.options.prefetchBytes / widest, kMinDistance, kMaxDistance);
+    if (expr.kind == Expr::Kind::Load && context.isScattered(expr.address.row) &&
+        gathered.emplace(expr.address.buffer, expr.address.row).second)
+      bytes += context.plan.buffers[expr.address.buffer].width * byteSize(expr.element);
+  return std::clamp<int64_t>(context.options.prefetchBytes / std::max<int64_t>(bytes, 1),
+                             kMinDistance, kMaxDistance);
 }
 
 } // namespace edgewise::cpu

@@ -20,7 +20,7 @@ void forEachTile(VectorBuilder &vectors, const Stage &stage, int64_t slots, int6
 
 /// How many machine vectors the stage treats as one. LLVM splits each op on such a vector into
 /// neighbouring instructions, so long chains of dependent ones, as in `exp`, overlap.
-int64_t interleaving(const Stage &stage);
+int64_t interleaving(const Stage &stage, const CpuTarget &target);
 /// The length of a full vector of the stage's widest numbers.
 int64_t lanesFor(const Stage &stage, const CpuTarget &target);
 

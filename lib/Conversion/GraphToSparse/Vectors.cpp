@@ -54,6 +54,8 @@ Value VectorBuilder::splat(Value value, int64_t length) {
   return builder.createOrFold<vector::BroadcastOp>(VectorType::get(length, value.getType()), value);
 }
 
+Value VectorBuilder::splatLike(Value value, Value like) { return splat(value, lengthOf(like)); }
+
 Value VectorBuilder::identity(Combiner combiner, Type element, int64_t length) {
   return splat(arith::ConstantOp::create(builder, identityOf(combiner, element)),
                length > 1 ? length : 0);
@@ -188,6 +190,15 @@ Value VectorBuilder::accumulate(Combiner combiner, Value accumulator, ArrayRef<V
   Value merged = arith::OrIOp::create(builder, arith::BitcastOp::create(builder, bits, best),
                                       arith::ExtSIOp::create(builder, bits, isNan));
   return arith::BitcastOp::create(builder, input.getType(), merged);
+}
+
+Value VectorBuilder::beats(Combiner combiner, Value input, Value extreme) {
+  using Predicate = arith::CmpFPredicate;
+  Value exceeds = arith::CmpFOp::create(
+      builder, combiner == Combiner::maximumf ? Predicate::UGT : Predicate::ULT,
+      splatLike(input, extreme), extreme);
+  return arith::AndIOp::create(builder, exceeds,
+                               arith::CmpFOp::create(builder, Predicate::ORD, extreme, extreme));
 }
 
 Value VectorBuilder::reduceSegments(Combiner combiner, SmallVector<Value> vectors, int64_t segment,

@@ -14,6 +14,7 @@ public:
       : builder(builder), target(target), lanes(lanes) {}
 
   Value splat(Value value, int64_t length);
+  Value splatLike(Value value, Value like);
   Value identity(Combiner combiner, Type element, int64_t length);
   /// A vector with `mask`'s lanes of `lhs` and then `rhs`; -1 is a lane that does not matter.
   Value shuffle(Value lhs, Value rhs, ArrayRef<int64_t> mask);
@@ -27,6 +28,8 @@ public:
   Value apply(OpResult scalar, ArrayRef<Value> operands);
   /// Folds one value, or the product of two, into an accumulator.
   Value accumulate(Combiner combiner, Value accumulator, ArrayRef<Value> inputs);
+  /// Whether the input replaces a maximum or a minimum: the first NaN does, and an equal does not.
+  Value beats(Combiner combiner, Value input, Value extreme);
   /// Combines each run of `segment` lanes, a power of two, across full vectors. Lane i of the
   /// result is run i, and `count` runs are wanted. A run's result does not depend on its place.
   Value reduceSegments(Combiner combiner, SmallVector<Value> vectors, int64_t segment,

@@ -74,7 +74,7 @@ struct GraphFuse : impl::GraphFuseBase<GraphFuse> {
     if (failed(verifyDataflowForm(function)))
       return signalPassFailure();
     eraseDetaches(function);
-    Partition partition(function);
+    Partition partition(function, fusedMatrix);
     if (remarks)
       explain(function, partition);
 

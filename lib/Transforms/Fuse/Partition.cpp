@@ -10,9 +10,10 @@ constexpr int64_t kMinBlasColumns = 4;
 /// How many steps a reduction may wait for others to join it.
 constexpr int kMaxDelay = 3;
 
-bool suitsBlas(Value value) {
+bool suitsBlas(Value value, int64_t fusedMatrix) {
   std::optional<MatrixProduct> product = MatrixProduct::match(value);
-  return product && product->n >= kMinBlasColumns;
+  return product && product->n >= kMinBlasColumns &&
+         (fusedMatrix == 0 || product->n * product->k > fusedMatrix);
 }
 
 /// The same static value in every row, which is as good on edges as on nodes.
@@ -37,13 +38,13 @@ Value rowsKey(Value value) {
 
 } // namespace
 
-Partition::Partition(func::FuncOp function) : body(function.front()) {
+Partition::Partition(func::FuncOp function, int64_t fusedMatrix) : body(function.front()) {
   EdgeGraphs graphs;
   for (Operation &op : body) {
     Value result = isComputation(&op) ? op.getResult(0) : Value();
     if (Value graph = result ? graphs.of(computedRows(result)) : Value())
       edgeGraphs[&op] = graph;
-    else if (!result || suitsBlas(result))
+    else if (!result || suitsBlas(result, fusedMatrix))
       hostOps.insert(&op);
     if (result && isFragileComparison(result, graphs))
       fragileComparisons.insert(&op);

@@ -37,7 +37,8 @@ struct KernelPlan {
 
 class Partition {
 public:
-  explicit Partition(func::FuncOp function);
+  /// A matrix of at most `fusedMatrix` elements is not left to the BLAS.
+  Partition(func::FuncOp function, int64_t fusedMatrix);
 
   ArrayRef<KernelPlan> kernels() const { return plans; }
   const Placement &placementOf(Value value) const;
