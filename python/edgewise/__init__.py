@@ -103,10 +103,12 @@ from edgewise.transforms import (
     remove_edges,
     remove_nodes,
     remove_self_loop,
+    reorder_graph,
     reverse,
     to_bidirected,
     to_simple,
 )
+from edgewise.tuning import set_autotune
 from edgewise.utils import apply_each
 
 __version__ = "0.1.0"
@@ -184,10 +186,12 @@ __all__ = [
     "remove_edges",
     "remove_nodes",
     "remove_self_loop",
+    "reorder_graph",
     "reverse",
     "sampling",
     "save_graphs",
     "seed",
+    "set_autotune",
     "set_dst_lazy_features",
     "set_edge_lazy_features",
     "set_node_lazy_features",

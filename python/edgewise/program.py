@@ -10,12 +10,15 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from edgewise import ir
+from edgewise import ir, tuning
 
 Argument = ir.Graph | Tensor | float | int | bool | None
 Positions = tuple[int, ...]
 Gpu = str | None
 """An architecture such as "sm_90", or None for the CPU."""
+
+# With fewer edges or rows, a call is mostly overhead, which no schedule changes.
+_LEAST_TUNED_BITS = 15
 
 
 def cache_folder() -> Path | None:
@@ -31,7 +34,8 @@ class Program:
 
     Calling it takes the arguments of ``edgewise.ir.Function`` and returns a tuple of tensors,
     which can be differentiated any number of times. It runs on the device of its arguments.
-    ``EDGEWISE_GPU_SCHEDULE``, when it is compiled, is ``ir.compile``'s ``gpu_schedule``.
+    ``EDGEWISE_CPU_SCHEDULE`` and ``EDGEWISE_GPU_SCHEDULE``, when it is compiled, are the schedules
+    of ``ir.compile``. Without them, ``edgewise.set_autotune`` lets calls choose one.
     """
 
     def __init__(self, text: str, name: str = "<program>") -> None:
@@ -39,6 +43,9 @@ class Program:
         self.name = name
         # Empty, unless this is a derivative of the text's function.
         self._gradients: tuple[tuple[Positions, Positions], ...] = ()
+        self._schedule: str | None = None
+        self._variants: dict[str, Program] = {}
+        self._tuned: dict[tuple[object, ...], Program] = {}
         self._plain: dict[Gpu, ir.Module] = {}
         self._recordings: dict[tuple[Gpu, Positions], _Recording] = {}
         self._derivatives: dict[tuple[Positions, Positions], Program] = {}
@@ -47,9 +54,10 @@ class Program:
         if forward_ad._current_level >= 0 and any(map(_has_tangent, arguments)):
             raise NotImplementedError("Edgewise has reverse-mode gradients only, got a dual tensor")
         gpu, varied = _gpu_of(arguments), _varied(arguments)
+        program = self._tuned_for(gpu, varied, arguments) if tuning.is_enabled() else self
         if not varied:
-            return _as_tuple(self.compile(gpu)(*arguments))
-        return _Record.apply(self._recording(gpu, varied), *arguments)  # type: ignore[no-any-return]
+            return _as_tuple(program.compile(gpu)(*arguments))
+        return _Record.apply(program._recording(gpu, varied), *arguments)  # type: ignore[no-any-return]
 
     def compile(self, gpu: Gpu = None) -> ir.Module:
         """Compile the function without gradients now. Raises ``edgewise.ir.CompileError``."""
@@ -71,6 +79,7 @@ class Program:
     def _build(
         self, gpu: Gpu, gradients: Sequence[tuple[Positions, Positions]], split: bool
     ) -> ir.Module:
+        schedule = self._schedule or _given_schedule(gpu)
         return ir.compile(
             self.text,
             name=self.name,
@@ -78,8 +87,52 @@ class Program:
             split=split,
             cache=cache_folder(),
             gpu=gpu,
-            gpu_schedule=gpu and os.environ.get("EDGEWISE_GPU_SCHEDULE"),
+            gpu_schedule=schedule if gpu else None,
+            cpu_schedule=None if gpu else schedule,
         )
+
+    def _tuned_for(self, gpu: Gpu, varied: Positions, arguments: Sequence[Argument]) -> "Program":
+        sizes = tuple([count.bit_length() for value in arguments for count in _counts(value)])
+        key = gpu, varied, sizes, torch.get_num_threads()
+        if key in self._tuned:
+            return self._tuned[key]
+        is_small = max(sizes, default=0) < _LEAST_TUNED_BITS
+        if is_small or _given_schedule(gpu) or (gpu and torch.cuda.is_current_stream_capturing()):
+            return self
+        with torch.no_grad():
+            schedule = tuning.choose(
+                repr((key, self._gradients, self.text)),
+                bool(gpu),
+                lambda schedule: self._variant(schedule)._trial(gpu, varied, arguments),
+                cache_folder(),
+            )
+        self._tuned[key] = self._variant(schedule)
+        self._variants = {
+            name: p for name, p in self._variants.items() if p in self._tuned.values()
+        }
+        return self._tuned[key]
+
+    def _variant(self, schedule: str) -> "Program":
+        if not schedule:
+            return self
+        if schedule not in self._variants:
+            variant = self._variants[schedule] = Program(self.text, self.name)
+            variant._gradients, variant._schedule = self._gradients, schedule
+        return self._variants[schedule]
+
+    def _trial(self, gpu: Gpu, varied: Positions, arguments: Sequence[Argument]) -> tuning.Trial:
+        recording = self._recording(gpu, varied) if varied else None
+        forward = recording.forward if recording else self.compile(gpu)
+
+        def trial() -> None:
+            outputs = _as_tuple(forward(*arguments))
+            if recording:
+                # Each result stands in for its own cotangent.
+                recording.backward(*arguments, *outputs, *outputs[: recording.num_results])
+            if gpu:
+                torch.cuda.current_stream(outputs[0].device).synchronize()
+
+        return trial
 
     def _recording(self, gpu: Gpu, varied: Positions) -> "_Recording":
         if (gpu, varied) not in self._recordings:
@@ -182,6 +235,16 @@ class _Record(torch.autograd.Function):
             )
         by_position = dict(zip(recording.varied, gradients, strict=True))
         return (None, *map(by_position.get, range(num_arguments)))
+
+
+def _given_schedule(gpu: Gpu) -> str | None:
+    return os.environ.get("EDGEWISE_GPU_SCHEDULE" if gpu else "EDGEWISE_CPU_SCHEDULE")
+
+
+def _counts(value: Argument) -> Sequence[int]:
+    if isinstance(value, ir.Graph):
+        return value.num_src, value.num_dst, value.num_edges
+    return value.shape[:1] if isinstance(value, Tensor) else ()
 
 
 def _gpu_of(arguments: Sequence[Argument]) -> Gpu:

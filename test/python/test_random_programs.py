@@ -30,6 +30,16 @@ LEVELS = {
 }
 CPUS = [None, None, *LEVELS.get(torch.backends.cpu.get_cpu_capability(), [])]
 
+SCHEDULES = [
+    None,
+    "fused-matrix=100000 stream-bytes=0",
+    None,
+    "block-bytes=1 prefetch-bytes=0",
+    None,
+    "block-bytes=1000000 prefetch-bytes=1000000 fused-matrix=64",
+    None,
+]
+
 AVX512_SCHEDULE = "the schedule for AVX-512"
 
 OTHER_OPS = {
@@ -77,12 +87,17 @@ def run(module, graph, inputs, threads):
     return run_module(module, runtime_graph(graph), inputs)
 
 
-def compile_program(program, lowering, cpu):
+def compile_program(program, lowering, cpu, schedule):
     gradients = getattr(program, "gradients", [])
     if lowering != AVX512_SCHEDULE:
         split = lowering == "fused"
         return ir.compile(
-            program.text, lowering=lowering, cpu=cpu, gradients=gradients, split=split
+            program.text,
+            lowering=lowering,
+            cpu=cpu,
+            gradients=gradients,
+            split=split,
+            cpu_schedule=schedule,
         )
     # LLVM splits the wide vectors where it must, so any machine can check their indexing.
     passes = ["--graph-normalize", "--graph-reorder"]
@@ -93,10 +108,10 @@ def compile_program(program, lowering, cpu):
     return ir.compile(tool("edgewise-opt", *passes, input=program.text).stdout)
 
 
-def problems(program, expectation, lowering, cpu):
+def problems(program, expectation, lowering, cpu, schedule):
     inputs = [before_a_guard_page(tensor) for tensor in program.inputs]
     before = bits(inputs)
-    module = compile_program(program, lowering, cpu)
+    module = compile_program(program, lowering, cpu, schedule)
     results = run(module, program.graph, inputs, threads=1)
     yield from expectation.mismatches(results)
     for threads in (2, 3):
@@ -112,8 +127,9 @@ def problems(program, expectation, lowering, cpu):
 )
 def test_agrees_with_pytorch(seed, order):
     program, cpu = generate(seed), CPUS[seed % len(CPUS)]
+    schedule = SCHEDULES[seed % len(SCHEDULES)]
     # Printed first, so that it is shown whatever goes wrong.
-    print(f"// cpu: {cpu}\n{program}")
+    print(f"// cpu: {cpu}, schedule: {schedule}\n{program}")
     lowerings = ["reference", "fused"] + ["sparsifier"] * ("weighted sum" in program.traits)
     for _ in range(order):
         program = Derivative(program)
@@ -126,7 +142,7 @@ def test_agrees_with_pytorch(seed, order):
     found = [
         f"seed {seed}, {lowering}: {problem}"
         for lowering in lowerings
-        for problem in problems(program, expectation, lowering, cpu)
+        for problem in problems(program, expectation, lowering, cpu, schedule)
     ]
     assert not found, "\n".join(found)
 

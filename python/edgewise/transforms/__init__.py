@@ -23,6 +23,7 @@ from edgewise.transforms.module import (
     RemoveSelfLoop,
     ToSimple,
 )
+from edgewise.transforms.reordering import reorder_graph
 
 __all__ = [
     "AddReverse",
@@ -41,6 +42,7 @@ __all__ = [
     "remove_edges",
     "remove_nodes",
     "remove_self_loop",
+    "reorder_graph",
     "reverse",
     "to_bidirected",
     "to_simple",

@@ -26,6 +26,7 @@ g.adj_external().to_dense(), g.adj_external(True, scipy_fmt="csr").toarray()
 g.adj_tensors("csr"), g.adj_tensors("csc"), g.inc("in").to_dense(), g.inc("both").to_dense()
 g.nodes[nodes].data["x"], g.edges[ids].data["w"], g.edges[g.find_edges(ids)].data["w"]
 g.nodes[nodes].data.update({"x": -x[nodes], "new": x[nodes]})
+dgl.reorder_graph(g, "rcmk", "custom", True, {"edges_perm": g.edges("eid").flip(0)})
 g.add_nodes(2, {"new": torch.ones(2, 1)})
 g.add_edges([0, 11], 3, {"w": torch.ones(2, 1)})
 g.remove_edges(ids, store_ids=True)
@@ -77,6 +78,7 @@ unbatch add_nodes add_edges remove_nodes remove_edges add_self_loop remove_self_
 to_bidirected to_simple add_reverse_edges node_subgraph edge_subgraph in_subgraph line_graph
 readout_nodes sum_edges mean_nodes max_edges softmax_nodes broadcast_edges topk_nodes AddSelfLoop
 save_graphs load_graphs seed ops.gspmm ops.gsddmm ops.edge_softmax ops.segment_reduce ops.u_dot_v
+reorder_graph
 ops.segment_softmax ops.copy_u_sum data.CoraGraphDataset data.DGLDataset utils.expand_as_pair
 dataloading.GraphDataLoader DGLGraph.update_all DGLGraph.pull DGLGraph.push DGLGraph.send_and_recv
 DGLGraph.apply_edges DGLGraph.apply_nodes DGLGraph.edge_ids DGLGraph.in_edges DGLGraph.out_edges
