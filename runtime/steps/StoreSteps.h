@@ -79,34 +79,60 @@ struct WriteSums {
 
   /// From the left. The first array may be `out`.
   template <typename Element, typename... Arrays>
-  ANYWHERE static void addArrays(int64_t begin, int64_t end, Element *out, Arrays... arrays) {
+  ANYWHERE static void addArrays(int64_t count, Element *out, Arrays... arrays) {
 #ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
 #else
 #pragma GCC ivdep
 #endif
-    for (int64_t unit = begin; unit < end; ++unit)
-      out[unit] = Element((... + static_cast<const Element *>(arrays)[unit]));
+    for (int64_t unit = 0; unit < count; ++unit)
+      out[unit] = Element((... + arrays[unit]));
   }
 
   /// Up to four arrays in a loop, whose loads then each have a stride that the CPU can predict.
   template <typename Element>
+  ANYWHERE void addDense(int64_t first, int64_t count, Element *out) const {
+    auto at = [&](int64_t index) { return terms.term<Element>(0, index) + first; };
+    const Element *sum = at(0);
+    for (int64_t next = 1; next < terms.numArrays; next += 3, sum = out) {
+      if (next + 1 == terms.numArrays)
+        addArrays(count, out, sum, at(next));
+      else if (next + 2 == terms.numArrays)
+        addArrays(count, out, sum, at(next), at(next + 1));
+      else
+        addArrays(count, out, sum, at(next), at(next + 1), at(next + 2));
+    }
+  }
+
+  /// A sum that no cache holds is written around them, which saves reading what it replaces.
+  /// Returns how far it got.
+  template <typename Element>
+  ANYWHERE int64_t streamDense(int64_t begin, [[maybe_unused]] int64_t end) const {
+#if defined(__clang__) && defined(__x86_64__) && !defined(__CUDA__)
+    using Line = char __attribute__((vector_size(64), may_alias));
+    constexpr int64_t leastBytes = 32 << 20, lines = 4,
+                      units = lines * sizeof(Line) / sizeof(Element);
+    auto *out = static_cast<Element *>(to);
+    if (terms.width * sizeof(Element) < leastBytes)
+      return begin;
+    for (; begin < end && reinterpret_cast<uintptr_t>(out + begin) % sizeof(Line) != 0; ++begin)
+      addDense(begin, 1, out + begin);
+    for (; begin + units <= end; begin += units) {
+      alignas(Line) Element sums[units];
+      addDense(begin, units, sums);
+      for (int64_t line = 0; line < lines; ++line)
+        __builtin_nontemporal_store(reinterpret_cast<Line *>(sums)[line],
+                                    reinterpret_cast<Line *>(out + begin) + line);
+    }
+#endif
+    return begin;
+  }
+
+  template <typename Element>
   ANYWHERE void writeDense(int64_t begin, int64_t end) const {
     constexpr int64_t cachedUnits = 4096;
-    auto *out = static_cast<Element *>(to);
-    for (int64_t first = begin; first < end; first += cachedUnits) {
-      int64_t last = lesser(first + cachedUnits, end);
-      const void *sum = terms.arrays[0];
-      for (int64_t next = 1; next < terms.numArrays; next += 3, sum = out) {
-        const void *const *more = terms.arrays + next;
-        if (next + 1 == terms.numArrays)
-          addArrays(first, last, out, sum, more[0]);
-        else if (next + 2 == terms.numArrays)
-          addArrays(first, last, out, sum, more[0], more[1]);
-        else
-          addArrays(first, last, out, sum, more[0], more[1], more[2]);
-      }
-    }
+    for (int64_t first = streamDense<Element>(begin, end); first < end; first += cachedUnits)
+      addDense(first, lesser(cachedUnits, end - first), static_cast<Element *>(to) + first);
   }
 
   template <typename Element, typename Sum, bool isBoolean = false>
@@ -224,6 +250,8 @@ struct UpdateRows {
     fetch(static_cast<const Element *>(value), target);
     fetch(static_cast<const Real *>(mean), target);
     fetch(static_cast<const Real *>(squares), target);
+    if (steps)
+      __builtin_prefetch(steps + target);
 #endif
   }
 

@@ -108,7 +108,7 @@ def compile_program(program, lowering, cpu, schedule):
     return ir.compile(tool("edgewise-opt", *passes, input=program.text).stdout)
 
 
-def problems(program, expectation, lowering, cpu, schedule):
+def problems(program, expectation, lowering, cpu, schedule=None):
     inputs = [before_a_guard_page(tensor) for tensor in program.inputs]
     before = bits(inputs)
     module = compile_program(program, lowering, cpu, schedule)

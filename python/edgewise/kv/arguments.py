@@ -19,6 +19,7 @@ from edgewise.sparse.tensor import entries_of
 Key: TypeAlias = int | str
 # Stands for a call's missing half, since None is a mistake that a caller can make.
 NOTHING: Any = object()
+_STRIDED = torch.strided
 
 
 class Rows(NamedTuple):
@@ -124,7 +125,12 @@ def values_of(key: Any, value: Any) -> list[tuple[Key, Value]]:
     """A pair for each value."""
     if type(value) is list and value and type(key) in (int, str):  # The usual call, kept short.
         name = as_key(key)
-        return [(name, as_value(array)) for array in value]
+        return [
+            (name, array)
+            if type(array) is Tensor and array.layout is _STRIDED and not array.requires_grad
+            else (name, as_value(array))
+            for array in value
+        ]
     return [(name, as_value(array)) for name, array in paired(key, value, "values")]
 
 

@@ -337,3 +337,13 @@ def test_a_table_reads_a_file_or_a_function(tmp_path):
     store.init_table("file", np.load(tmp_path / "features.npy", mmap_mode="r"))
     store.init_table("made", lambda ids: TABLE[ids], num_rows=4)
     assert all(torch.equal(value, TABLE) for value in store.pull(["file", "made"]))
+
+
+@pytest.mark.parametrize("count", [2, 3, 6])
+def test_a_sum_too_large_for_the_caches(count):
+    """It is written by streaming stores, between ends that are not whole cache lines."""
+    first = torch.arange((1 << 22) + 77, dtype=torch.float64)
+    store = ew.kv.create("local")
+    store.init(0, first)
+    store.push(0, [first + term for term in range(count)])
+    assert torch.equal(store.pull(0), count * first + sum(range(count)))
