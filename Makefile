@@ -91,7 +91,7 @@ tidy: build
 	clang-tidy-22 --quiet $(filter %.c,$(DEPLOYED)) -- -Ibuild/tidy -DWITHOUT_BLAS $(PUBLIC_HEADERS)
 	clang-tidy-22 --quiet $(filter %.cpp,$(DEPLOYED)) -- -std=c++20 $(PUBLIC_HEADERS)
 	clang-tidy-22 --quiet $(filter-out $(DEPLOYED),$(filter benchmarks/%,$(C_FILES))) -- \
-	  -DSRC_WIDTHS=64, -DDST_WIDTHS=8, -DEDGE_WIDTHS=1, -DRESULT_WIDTH=64 -DRESULT_COUNT=1 -DRESULTS_ON_EDGES=0
+	  -DSRC_WIDTHS=64, -DDST_WIDTHS=8, -DEDGE_WIDTHS=1, -DNODE_RESULTS=64, -DEDGE_RESULTS=1,
 	clang-tidy-22 --quiet $(filter %.cu,$(C_FILES)) -- $$(cat runtime/cuda/kernel_flags.txt) $(PUBLIC_HEADERS)
 	clang-tidy-22 --quiet lib/DeviceMath/DeviceMath.cpp -- --target=nvptx64-nvidia-cuda -std=c++20 -ffreestanding -I.
 

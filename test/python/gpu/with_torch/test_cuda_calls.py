@@ -219,3 +219,16 @@ def test_the_schedule_comes_from_the_environment(monkeypatch):
     torch.testing.assert_close(program(make_graph("cpu"), x)[0], summed(x))
     with pytest.raises((ValueError, ir.CompileError), match="no-such-option"):
         program(make_graph(), x.cuda())
+
+
+def test_the_autotuner_tries_the_gpus_schedules(monkeypatch, tmp_path):
+    monkeypatch.setenv("EDGEWISE_CACHE", str(tmp_path))
+    monkeypatch.setattr("edgewise.program._LEAST_TUNED_BITS", 0)
+    monkeypatch.setattr("edgewise.tuning._ROUNDS", 1)
+    monkeypatch.setattr("edgewise.tuning._enabled", True)
+    x = torch.randn(NODES, 8, requires_grad=True)
+    (result,) = Program(SUM.text)(make_graph(), x.cuda())
+    ours, expected = ([h.cpu(), *torch.autograd.grad(h.sum(), x)] for h in (result, summed(x)))
+    torch.testing.assert_close(ours, expected)
+    assert len(list(tmp_path.glob("*.schedule"))) == 1
+    assert len(list(tmp_path.glob("*.kernel"))) >= 9
