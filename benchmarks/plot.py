@@ -1,5 +1,6 @@
 """A run's results as a picture: a panel per kind of pass and thread count, one row per workload."""
 
+from itertools import product
 from pathlib import Path
 
 from matplotlib.artist import Artist
@@ -19,15 +20,18 @@ def plot(results: Results, path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     has_peers = any(case.speedup() for case in cases)
-    settings = sorted({(case.passes, case.threads) for case in cases})
+    kinds = sorted({case.passes for case in cases})
+    thread_counts = sorted({case.threads for case in cases})
     workloads = list(dict.fromkeys(case.workload for case in cases))
     graphs = list(dict.fromkeys(case.graph_label for case in cases))
     widths = sorted({case.width for case in cases})
 
-    figure = Figure((3 + 4.5 * len(settings), 2.5 + 0.35 * len(workloads)), layout="constrained")
-    panels = figure.subplots(1, len(settings), sharex=True, sharey=True, squeeze=False)[0]
+    size = 3 + 4.5 * len(kinds), 0.5 + (1.2 + 0.27 * len(workloads)) * len(thread_counts)
+    figure = Figure(size, layout="constrained")
+    grid = figure.subplots(len(thread_counts), len(kinds), sharex=True, sharey=True, squeeze=False)
+    panels = list(grid.flat)
     legend: dict[str, Artist] = {}
-    for panel, (passes, threads) in zip(panels, settings, strict=True):
+    for panel, (threads, passes) in zip(panels, product(thread_counts, kinds), strict=True):
         for case in cases:
             ratio = case.speedup() if has_peers else case.ratio(case.limit(), case.subject)
             if (case.passes, case.threads) != (passes, threads) or ratio is None:
@@ -46,7 +50,6 @@ def plot(results: Results, path: Path) -> None:
         panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
         panel.xaxis.set_minor_formatter(NullFormatter())
-        panel.set_xlabel(f"speed relative to the {'best peer' if has_peers else 'limit'}")
         panel.set_title(f"{passes}, {thread_label(threads)}")
         panel.grid(alpha=0.3)
     panels[0].set_yticks(range(len(workloads)), workloads)
@@ -55,4 +58,5 @@ def plot(results: Results, path: Path) -> None:
         figure.legend(legend.values(), legend.keys(), loc="outside right center")
     hollow = " (hollow: mostly dense products)" if any(c.is_mostly_dense() for c in cases) else ""
     figure.suptitle(f"Edgewise on {results.cpu}{hollow}")
-    figure.savefig(path, dpi=130)
+    figure.supxlabel(f"speed relative to the {'best peer' if has_peers else 'limit'}")
+    figure.savefig(path, dpi=100)
