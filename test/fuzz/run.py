@@ -4,10 +4,12 @@ import argparse
 import os
 import random
 import resource
+import signal
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from pathlib import Path
 
 import native_inputs
@@ -72,13 +74,14 @@ def write_first_inputs(name, options, corpus):
         (corpus / f"first-{number}").write_bytes(data)
 
 
-def arguments_for(name, options, corpus, seed, seconds):
+def arguments_for(name, options, corpus):
+    seed, seconds = options.seed, 60 * options.minutes
     if name == "differential":
         limit = f"--seconds={seconds}" if options.runs is None else f"--programs={options.runs}"
         return [f"--seed={seed}", limit]
     # What depends on time or on addresses would keep a seed from fixing the run.
     counted = [f"-runs={options.runs}", "-use_cmp=0", "-reload=0", "-verbosity=0"]
-    timed = [f"-max_total_time={int(seconds) + 1}", "-entropic_scale_per_exec_time=1"]
+    timed = ["-entropic_scale_per_exec_time=1"]
     return [
         *(corpus, f"-seed={seed}", f"-max_len={LIBFUZZER[name]}", "-len_control=0"),
         *("-timeout=120", "-rss_limit_mb=4096", "-print_funcs=0", "-print_final_stats=1"),
@@ -92,21 +95,25 @@ def seconds_used():
     return usage.ru_utime + usage.ru_stime
 
 
+def stop_after(process, seconds):
+    """libFuzzer's own limit is on the wall clock, which says little on a busy machine."""
+    while process.poll() is None:
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        if int(fields[11]) + int(fields[12]) >= seconds * os.sysconf("SC_CLK_TCK"):
+            process.send_signal(signal.SIGUSR1)
+        time.sleep(1)
+
+
 def fuzz(name, options, corpus):
-    """libFuzzer counts time on the wall, so on a busy machine it is started again."""
     if name in LIBFUZZER:
-        corpus.mkdir(parents=True, exist_ok=True)
+        corpus.mkdir(exist_ok=True)
         write_first_inputs(name, options, corpus)
-    environment, program = environment_for(name, options.build), program_for(name, options.build)
-    end, seed = seconds_used() + 60 * options.minutes, options.seed
-    while (seconds := end - seconds_used()) > 0:
-        arguments = arguments_for(name, options, corpus, seed, seconds)
-        if subprocess.run([*program, *arguments], env=environment).returncode:
-            return False
-        if options.runs is not None:
-            break
-        seed += 1
-    return True
+    command = [*program_for(name, options.build), *arguments_for(name, options, corpus)]
+    with subprocess.Popen(command, env=environment_for(name, options.build)) as process:
+        if name in LIBFUZZER and options.runs is None:
+            # Until the fuzzer has started, the signal would end it as a fault does.
+            stop_after(process, max(60 * options.minutes, 30))
+    return process.returncode == 0
 
 
 def main():
