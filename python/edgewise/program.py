@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from edgewise import ir, tuning
+from edgewise import _native, ir, tuning
 
 Argument = ir.Graph | Tensor | float | int | bool | None
 Positions = tuple[int, ...]
@@ -44,7 +44,6 @@ class Program:
         # Empty, unless this is a derivative of the text's function.
         self._gradients: tuple[tuple[Positions, Positions], ...] = ()
         self._schedule: str | None = None
-        self._variants: dict[str, Program] = {}
         self._tuned: dict[tuple[object, ...], Program] = {}
         self._plain: dict[Gpu, ir.Module] = {}
         self._recordings: dict[tuple[Gpu, Positions], _Recording] = {}
@@ -93,32 +92,29 @@ class Program:
 
     def _tuned_for(self, gpu: Gpu, varied: Positions, arguments: Sequence[Argument]) -> "Program":
         sizes = tuple([count.bit_length() for value in arguments for count in _counts(value)])
-        key = gpu, varied, sizes, torch.get_num_threads()
+        key = gpu, varied, sizes, _native.chosen_num_threads() or torch.get_num_threads()
         if key in self._tuned:
             return self._tuned[key]
         is_small = max(sizes, default=0) < _LEAST_TUNED_BITS
         if is_small or _given_schedule(gpu) or (gpu and torch.cuda.is_current_stream_capturing()):
             return self
+        # Another thread may be tuning too, so this is a copy.
+        variants = {p._schedule or "": p for p in (self, *self._tuned.values())}
+
+        def variant(schedule: str) -> Program:
+            if schedule not in variants:
+                program = variants[schedule] = Program(self.text, self.name)
+                program._gradients, program._schedule = self._gradients, schedule
+            return variants[schedule]
+
         with torch.no_grad():
             schedule = tuning.choose(
                 repr((key, self._gradients, self.text)),
                 bool(gpu),
-                lambda schedule: self._variant(schedule)._trial(gpu, varied, arguments),
+                lambda schedule: variant(schedule)._trial(gpu, varied, arguments),
                 cache_folder(),
             )
-        self._tuned[key] = self._variant(schedule)
-        self._variants = {
-            name: p for name, p in self._variants.items() if p in self._tuned.values()
-        }
-        return self._tuned[key]
-
-    def _variant(self, schedule: str) -> "Program":
-        if not schedule:
-            return self
-        if schedule not in self._variants:
-            variant = self._variants[schedule] = Program(self.text, self.name)
-            variant._gradients, variant._schedule = self._gradients, schedule
-        return self._variants[schedule]
+        return self._tuned.setdefault(key, variant(schedule))
 
     def _trial(self, gpu: Gpu, varied: Positions, arguments: Sequence[Argument]) -> tuning.Trial:
         recording = self._recording(gpu, varied) if varied else None

@@ -263,6 +263,7 @@ Raises FileNotFoundError, or ValueError if it is damaged or for another version 
 Raises RuntimeError if there is no driver, or the GPU is too old.)");
   scope.def("set_num_threads", setNumThreads, "n"_a,
             "Set the threads of every later call. 0, the default, follows OpenMP and PyTorch.");
+  scope.def("chosen_num_threads", chosenNumThreads, "What ``set_num_threads`` was last given.");
   scope.def("workspace_bytes", workspaceBytes,
             "The bytes that the calling thread keeps for intermediate values and scratch.");
   scope.def("release_workspace", releaseWorkspace, "Free the calling thread's workspace.");

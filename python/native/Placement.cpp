@@ -43,11 +43,8 @@ ew_status handleSignals(void *) {
   });
 }
 
-/// Python handles signals on no other.
-bool isMainThread() {
-  thread_local const bool isMain = gettid() == getpid();
-  return isMain;
-}
+/// Python handles signals on no other. A fork makes any thread the main one, so nothing is cached.
+bool isMainThread() { return gettid() == getpid(); }
 
 /// -1 for a bare "cuda".
 int32_t parseGpuIndex(std::string_view name) {
@@ -144,6 +141,8 @@ void setNumThreads(int32_t threads) {
   ContextLease().context.setThreads(threads); // The runtime knows which counts are valid.
   numThreads = threads;
 }
+
+int32_t chosenNumThreads() { return numThreads; }
 
 int64_t workspaceBytes() { return idleContext ? idleContext->workspaceBytes() : 0; }
 

@@ -65,6 +65,7 @@ void runInContext(const Placement &placement, const std::function<void(Context &
 ew_status runCallback(const std::function<void()> &work);
 
 void setNumThreads(int32_t threads);
+int32_t chosenNumThreads();
 int64_t workspaceBytes();
 void releaseWorkspace();
 

@@ -110,6 +110,34 @@ def test_a_schedule_that_does_not_compile_is_passed_over(machine, monkeypatch):
     assert machine.schedule_of_a_new_program() == "block-bytes=1"
 
 
+@pytest.mark.parametrize(
+    ("fitting", "chosen"), [((), None), (("", "block-bytes=1"), "block-bytes=1")]
+)
+def test_a_trial_that_lacks_memory_is_passed_over(machine, monkeypatch, fitting, chosen):
+    def spend(schedule, spend=machine.spend):
+        spend(schedule)
+        if schedule not in fitting:
+            raise MemoryError
+
+    monkeypatch.setattr(tuning, "_CPU_SETTINGS", (("block-bytes=2", "block-bytes=1"),))
+    monkeypatch.setattr(machine, "spend", spend)
+    machine.costs = {"block-bytes=2": 0.1, "block-bytes=1": 0.5}
+    ew.set_autotune(True)
+    machine.schedule_of_a_new_program()
+    assert machine.schedule_of_a_new_program() == chosen
+
+
+def test_each_thread_count_has_its_own_choice(machine):
+    ew.set_autotune(True)
+    machine.schedule_of_a_new_program()
+    ir.set_num_threads(torch.get_num_threads() + 1)
+    try:
+        machine.schedule_of_a_new_program()
+    finally:
+        ir.set_num_threads(0)
+    assert machine.tried
+
+
 def test_nothing_is_timed_unless_asked_and_worth_it(machine, monkeypatch):
     assert machine.schedule_of_a_new_program() is None and not machine.tried
     ew.set_autotune(True)

@@ -1,6 +1,7 @@
 """Ctrl-C raises KeyboardInterrupt before long work has finished, and the next call is right."""
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import threading
@@ -55,6 +56,24 @@ def interrupt_kernels(threads):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_in_a_kernel(threads):
     processes.run(0, interrupt_kernels, threads)
+
+
+def interrupt_the_child_of_a_thread():
+    def fork():
+        check_that_all_is_well()
+        child = multiprocessing.get_context("fork").Process(target=interrupt_kernels, args=(1,))
+        child.start()
+        child.join()
+        codes.append(child.exitcode)
+
+    codes, thread = [], threading.Thread(target=fork)
+    thread.start()
+    thread.join()
+    assert codes == [0]
+
+
+def test_in_a_child_that_another_thread_forked():
+    processes.run(0, interrupt_the_child_of_a_thread)
 
 
 def interrupt_the_compiler(cache):
