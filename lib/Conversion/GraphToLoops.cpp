@@ -198,6 +198,26 @@ private:
   Value output;
 };
 
+/// As with a total, one f32 sum over a hub's edges would be a poor oracle.
+void widenSum(graph::ReduceOp reduce) {
+  Type element = elementOf(reduce.getInput());
+  if (reduce.getCombiner() != Combiner::addf || element.isF64())
+    return;
+  OpBuilder builder(reduce);
+  DenseBuilder dense{builder, reduce.getLoc()};
+  auto convertTo = [&](Type type, Value rows) {
+    return dense.map(shapeOf(rows), type, Access::whole(rows),
+                     [&](OpBuilder &b, Location loc, ValueRange operands) {
+                       return convertScalarToDtype(b, loc, operands[0], type,
+                                                   /*isUnsignedCast=*/false);
+                     });
+  };
+  Value wide = graph::ReduceOp::create(builder, dense.loc, Combiner::addf, reduce.getGraph(),
+                                       convertTo(builder.getF64Type(), reduce.getInput()));
+  reduce.replaceAllUsesWith(convertTo(element, wide));
+  reduce.erase();
+}
+
 struct ConvertGraphToLoops : impl::ConvertGraphToLoopsBase<ConvertGraphToLoops> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
@@ -205,6 +225,7 @@ struct ConvertGraphToLoops : impl::ConvertGraphToLoopsBase<ConvertGraphToLoops> 
       if (failed(verifyDataflowForm(function)))
         return signalPassFailure();
       eraseDetaches(function);
+      function.walk(widenSum);
       // Last first, so that each op still finds its row count through the ops before it.
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front()))) {
         if (isComputation(&op)) {

@@ -338,3 +338,10 @@ def test_offsets_are_64_bit(build):
     features = rows(width, dtype="f16")
     module = build(graph_function("message copy_u reduce sum", features, src=features))
     assert_equal(module(make_graph(src, range(4), count, 4), x), x[src])
+
+
+def test_the_reference_loses_no_small_term_of_a_hubs_sum():
+    text = graph_function("message copy_e reduce sum", SCALARS, edge=SCALARS)
+    terms = torch.cat([torch.tensor([2.0**24]), torch.ones(10_000)])
+    result = ir.compile(text, lowering="reference")(groups([len(terms)]), terms)
+    assert_equal(result, [2**24 + 10_000])
