@@ -2,6 +2,7 @@
 #include "lib/Transforms/Normalize/Normalizer.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 namespace edgewise {
 namespace {
@@ -146,13 +147,18 @@ FailureOr<Normalizer::Slice> Normalizer::readSlice(OffsetSizeAndStrideOpInterfac
     if (!offset || !stride || (dynamicSize && ShapedType::isStatic(extent)))
       return op.emitOpError("needs constant offsets, sizes and strides on static axes");
     if (ShapedType::isStatic(extent)) {
-      int64_t size = *constantOf(mixedSize), last = *offset + (size - 1) * *stride;
-      if (size > 0 && (std::min(*offset, last) < 0 || std::max(*offset, last) >= extent))
+      int64_t size = *constantOf(mixedSize);
+      // What selects no element may be any number, and must not reach the index arithmetic.
+      int64_t first = size > 0 ? *offset : 0, step = size > 1 ? *stride : 1;
+      std::optional<int64_t> last = llvm::checkedMulAdd(size - 1, step, first);
+      if (!last)
+        return op.emitOpError("reaches past 64-bit indices, with a stride of ") << step;
+      if (size > 0 && (std::min(first, *last) < 0 || std::max(first, *last) >= extent))
         return op.emitOpError("reaches from index ")
-               << *offset << " to " << last << " on an axis of " << extent;
-      slice.offsets.push_back(*offset);
+               << first << " to " << *last << " on an axis of " << extent;
+      slice.offsets.push_back(first);
       slice.sizes.push_back(size);
-      slice.strides.push_back(*stride);
+      slice.strides.push_back(step);
     } else if (dynamicSize && offset == 0 && stride == 1) {
       FailureOr<Value> size = extentOf(op, dynamicSize);
       if (failed(size))
@@ -199,10 +205,11 @@ LogicalResult Normalizer::readPad(tensor::PadOp op) {
   for (auto [axis, mixedLow, mixedHigh] :
        llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
     std::optional<int64_t> low = constantOf(mixedLow), high = constantOf(mixedHigh);
+    int64_t added = axis == dynamicAxis || dynamicAxis != dynamicAxisOf(op.getType())
+                        ? 0
+                        : op.getType().getDimSize(axis) - op.getSourceType().getDimSize(axis);
     if (!low || !high || *low < 0 || *high < 0 || dynamicAxis != dynamicAxisOf(op.getType()) ||
-        (axis == dynamicAxis
-             ? *low + *high != 0
-             : op.getSourceType().getDimSize(axis) + *low + *high != op.getType().getDimSize(axis)))
+        llvm::checkedAdd(*low, *high) != added)
       return op.emitOpError("needs constant padding of at least 0, on static axes");
     if (axis != dynamicAxis)
       offsets.push_back(*low);

@@ -109,3 +109,25 @@ func.func @graph_as_a_number(%c: i1, %g: !graph.graph<i32>) {
   %either = arith.select %c, %g, %g : !graph.graph<i32>
   return
 }
+
+// -----
+
+// The last index would wrap around to 4, which is in range.
+func.func @slice_past_64_bits(%x: tensor<8xf32>) -> tensor<5xf32> {
+  %stride = arith.constant 4611686018427387905 : index
+  // expected-error @below {{reaches past 64-bit indices, with a stride of 4611686018427387905}}
+  %y = tensor.extract_slice %x[0] [5] [%stride] : tensor<8xf32> to tensor<5xf32>
+  return %y : tensor<5xf32>
+}
+
+// -----
+
+func.func @padding_past_64_bits(%x: tensor<8xf32>, %fill: f32) -> tensor<6xf32> {
+  %most = arith.constant 9223372036854775807 : index
+  // expected-error @below {{needs constant padding of at least 0, on static axes}}
+  %y = tensor.pad %x low[%most] high[%most] {
+  ^bb0(%i: index):
+    tensor.yield %fill : f32
+  } : tensor<8xf32> to tensor<6xf32>
+  return %y : tensor<6xf32>
+}
