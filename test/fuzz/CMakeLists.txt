@@ -39,7 +39,7 @@ add_custom_target(edgewise-fuzzers DEPENDS
   edgewise-fuzz-api edgewise-fuzz-compiler edgewise-fuzz-files edgewise-opt edgewise_emulator)
 
 function(add_quick_run name runs seed)
-  add_test(NAME edgewise-fuzz-${name}
+  add_test(NAME edgewise-fuzz-${name}${ARGN}
     COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/run.py ${name}
             --build ${PROJECT_BINARY_DIR} --runs ${runs} --seed ${seed})
 endfunction()
@@ -52,4 +52,5 @@ if(EDGEWISE_BUILD_PYTHON)
     SKIP_REGULAR_EXPRESSION "No module named 'atheris'")
   # The tests of random programs have the seeds from 0 on.
   add_quick_run(differential 3 100000)
+  add_quick_run(differential 1 480402379 -weighted-sum-on-a-hub)
 endif()

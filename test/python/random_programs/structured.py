@@ -9,7 +9,7 @@ import torch
 from . import elementwise, integers
 from .block import Block, signature
 from .elementwise import apply, confine, image, mix
-from .values import POSITIVE, SIGNED, Uniform, Value, listed, symmetric, type_of, typed
+from .values import DYNAMIC, POSITIVE, SIGNED, Uniform, Value, listed, symmetric, type_of, typed
 
 BINARY = {
     "add": torch.add,
@@ -63,12 +63,20 @@ def contract(block, op, equation, a, b, shape, length, initial=None):
     rows = a if a.lead else b
     outs = block.filled(0, rows, shape) if initial is None else typed(initial)
     addends = [] if initial is None else [initial]
-    return block.emit(
+
+    def evaluate(evaluation):
+        left, right = evaluation[a], evaluation[b]
+        if a.shape == (DYNAMIC,) and equation.startswith("k,k"):
+            # Over a mailbox, this is a sum of messages like any other.
+            total = evaluation.accumulate(torch.einsum("nk,nk...->nk...", left, right), "sum")
+        else:
+            total = torch.einsum(batched, left, right)
+        return sum((evaluation[addend] for addend in addends), total)
+
+    return block.define(
         contraction_text(block, op, equation, a, b, outs),
-        lambda a, b, *addends: sum(addends, torch.einsum(batched, a, b)),
         a,
-        b,
-        *addends,
+        evaluate,
         shape=shape,
         bounds=symmetric(magnitude + sum(addend.magnitude for addend in addends)),
     )
