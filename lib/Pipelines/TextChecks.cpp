@@ -1,6 +1,9 @@
 #include "lib/Pipelines/TextChecks.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
 
@@ -12,11 +15,15 @@ constexpr int64_t kMaxNesting = 4096;
 /// It makes room for all the results up to the one that is used, before it looks for their op.
 constexpr int64_t kMaxResultNumber = 1 << 20;
 
-/// Takes a word with its sigil, a string, an arrow or one character off the text.
-StringRef takeToken(StringRef &text) {
+void skipSpace(StringRef &text) {
   constexpr StringRef kSpace(" \t\r\n\0", 5);
   while ((text = text.ltrim(kSpace)).starts_with("//"))
     text = text.drop_until([](char character) { return character == '\n' || character == '\r'; });
+}
+
+/// Takes a word with its sigil, a string, an arrow or one character off the text.
+StringRef takeToken(StringRef &text) {
+  skipSpace(text);
   auto isInWord = [](char character) {
     return isAlnum(character) || StringRef("_.$").contains(character);
   };
@@ -68,10 +75,55 @@ std::string faultOf(StringRef previous, StringRef token, StringRef rest) {
   return "";
 }
 
+/// Some ops make room for each element of their type, before they compare that with their operands.
+class ElementLists {
+public:
+  /// Takes each token in turn. Whether the type that follows is too large for such an op.
+  bool isTooLong(StringRef previous, StringRef token, StringRef rest, int64_t depth) {
+    if (previous.starts_with('!') && token == "=")
+      aliases[previous] = elementsOf(rest);
+    StringRef beforeType = StringSwitch<StringRef>(token.trim('"'))
+                               .Cases({"tensor.from_elements", "vector.from_elements"},
+                                      token.starts_with('"') ? "->" : ":")
+                               .Case("vector.to_elements", ":")
+                               .Default("");
+    if (!beforeType.empty())
+      awaited = {beforeType, depth};
+    if (awaited != std::pair(token, depth))
+      return false;
+    awaited = {};
+    return elementsOf(rest) > kMaxResultNumber;
+  }
+
+private:
+  /// Of the type at the start of the text. A dynamic axis counts as endless.
+  uint64_t elementsOf(StringRef text) const {
+    StringRef name = takeToken(text);
+    if (name == "(")
+      name = takeToken(text);
+    if (name.starts_with('!') || takeToken(text) != "<")
+      return aliases.lookup(name);
+    uint64_t count = 1;
+    for (uint64_t extent = 0;;) {
+      skipSpace(text);
+      if (text.starts_with('?') || text.starts_with('*'))
+        return UINT64_MAX;
+      if (!text.consumeInteger(10, extent))
+        count = SaturatingMultiply(count, extent);
+      else if (!text.consume_front("x") && !text.consume_front("[") && !text.consume_front("]"))
+        return count;
+    }
+  }
+
+  StringMap<uint64_t> aliases;
+  std::pair<StringRef, int64_t> awaited;
+};
+
 } // namespace
 
 std::optional<TextFault> findParserHazard(StringRef text) {
   int64_t depth = 0;
+  ElementLists lists;
   for (StringRef previous, token; !(token = takeToken(text)).empty(); previous = token) {
     if (StringRef(")]}>").contains(token[0]) && depth > 0)
       --depth;
@@ -80,6 +132,9 @@ std::optional<TextFault> findParserHazard(StringRef text) {
                        "brackets are nested past the limit of " + std::to_string(kMaxNesting)};
     if (std::string message = faultOf(previous, token, text); !message.empty())
       return TextFault{token.data(), message};
+    if (lists.isTooLong(previous, token, text, depth))
+      return TextFault{token.data(), "a list of elements needs a static type with at most " +
+                                         std::to_string(kMaxResultNumber) + " of them"};
   }
   return std::nullopt;
 }

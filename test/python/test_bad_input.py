@@ -205,6 +205,18 @@ def test_text_that_would_crash_mlirs_parser(op, message):
         ir.compile(with_op(op))
 
 
+@pytest.mark.parametrize(
+    "type_", [f"tensor<{2**31}xf32>", "tensor<65536 x 65536 x f32>", "tensor<?xf32>", "!long"]
+)
+@pytest.mark.parametrize(
+    "op", ["tensor.from_elements %s {a = 1 : i64} :", '"tensor.from_elements"(%s) : (f32) ->']
+)
+def test_a_list_of_elements_with_a_huge_type(op, type_):
+    aliases = f"!first = tensor<{2**40}xf32> !long = !first "
+    with pytest.raises(ir.CompileError, match=r":2:\d+: error: a list of elements needs a static"):
+        ir.compile(aliases + with_op(f"{op} {type_}"))
+
+
 def test_such_text_is_harmless_in_comments_strings_and_dictionaries():
     op = f"""linalg.transpose {OPERANDS} permutation = [ 0x1, // permutation = {"(" * 5000}
         -0 ] {{dimensions = "\\" %x#9999999 linalg.map<", permutation_ = 1, a = 2}}"""
