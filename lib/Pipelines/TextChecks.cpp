@@ -1,9 +1,13 @@
 #include "lib/Pipelines/TextChecks.h"
 
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/MathExtras.h"
+
+#include <algorithm>
+#include <utility>
 
 using namespace llvm;
 
@@ -42,30 +46,47 @@ StringRef takeToken(StringRef &text) {
   return token;
 }
 
-bool isInteger(StringRef token) {
-  int64_t value = 0;
-  unsigned radix = token.consume_front("0x") ? 16 : 10;
-  return !token.getAsInteger(radix, value);
+/// The integers from here to the closing bracket; nothing if anything else comes first.
+std::optional<SmallVector<int64_t>> takeIntegers(StringRef &text, StringRef closing) {
+  SmallVector<int64_t> list;
+  for (StringRef token = takeToken(text); token != closing; token = takeToken(text)) {
+    if (!list.empty() && std::exchange(token, takeToken(text)) != ",")
+      return std::nullopt;
+    bool isNegative = token == "-";
+    if (isNegative)
+      token = takeToken(text);
+    int64_t value = 0;
+    if (unsigned radix = token.consume_front("0x") ? 16 : 10; token.getAsInteger(radix, value))
+      return std::nullopt;
+    list.push_back(isNegative ? -value : value);
+  }
+  return list;
 }
 
-bool startsWithIntegerList(StringRef text) {
-  if (takeToken(text) != "[")
-    return false;
-  StringRef token = takeToken(text);
-  if (token == "]")
-    return true;
-  for (; isInteger(token == "-" ? takeToken(text) : token); token = takeToken(text))
-    if (token = takeToken(text); token != ",")
-      return token == "]";
-  return false;
+/// For linalg's reduce, broadcast and transpose, whose axes follow a keyword or are in a
+/// dictionary.
+std::string faultOfAxes(StringRef name, bool isInDictionary, StringRef text) {
+  std::optional<SmallVector<int64_t>> axes;
+  if (!isInDictionary) {
+    if (takeToken(text) != "[" || !(axes = takeIntegers(text, "]")))
+      return "'" + name.str() + "' needs a list of integers, such as [1, 0]";
+  } else if (all_of(ArrayRef<StringRef>{"array", "<", "i64", ":"},
+                    [&](StringRef expected) { return takeToken(text) == expected; })) {
+    axes = takeIntegers(text, ">");
+  }
+  // The verifier of a broadcast would read past its input's shape.
+  if (axes && name == "dimensions") {
+    sort(*axes);
+    if (auto *repeated = std::ranges::adjacent_find(*axes); repeated != axes->end())
+      return "'dimensions' has the axis " + std::to_string(*repeated) + " twice";
+  }
+  return "";
 }
 
 /// What is wrong with a token, between `previous` and `rest`; empty if nothing is.
 std::string faultOf(StringRef previous, StringRef token, StringRef rest) {
-  // These are keywords of linalg's reduce, broadcast and transpose, unless in a dictionary.
-  if ((token == "dimensions" || token == "permutation") && previous != "{" && previous != "," &&
-      takeToken(rest) == "=" && !startsWithIntegerList(rest))
-    return "'" + token.str() + "' needs a list of integers, such as [1, 0]";
+  if ((token == "dimensions" || token == "permutation") && takeToken(rest) == "=")
+    return faultOfAxes(token, previous == "{" || previous == ",", rest);
   if (token.starts_with("linalg.") && takeToken(rest) == "<" && takeToken(rest) != "{")
     return "the properties of '" + token.str() + "' need to be a dictionary";
   if (int64_t number = 0; previous.starts_with('%') && token.consume_front("#") &&

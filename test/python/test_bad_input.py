@@ -194,11 +194,23 @@ OPERANDS = "ins(%x : tensor<2x3xf32>) outs(%y : tensor<3x2xf32>)"
         (f"linalg.transpose {OPERANDS} permutation = [1, {2**63}]", "'permutation' needs a list"),
         (f"linalg.broadcast {OPERANDS} dimensions = 0", "'dimensions' needs a list"),
         (f"linalg.reduce {{arith.addf}} {OPERANDS} dimensions = [0,]", "'dimensions' needs a list"),
+        (f"linalg.broadcast {OPERANDS} dimensions = [0, -0]", "has the axis 0 twice"),
+        ('"linalg.broadcast"(%x, %y) <{dimensions = array<i64: 1, 0, 1>}>', "has the axis 1 twice"),
         (f"linalg.matmul<index> {OPERANDS}", "need to be a dictionary"),
         ("math.exp %y#2147483648 : tensor<3x2xf32>", "result number 2147483648 is past the limit"),
         ("arith.constant " + "[" * 2_000_000, "nested past the limit of 4096"),
     ],
-    ids=["unclosed", "too large", "no list", "last comma", "properties", "result", "nesting"],
+    ids=[
+        "unclosed",
+        "too large",
+        "no list",
+        "last comma",
+        "repeat",
+        "generic repeat",
+        "properties",
+        "result",
+        "nesting",
+    ],
 )
 def test_text_that_would_crash_mlirs_parser(op, message):
     with pytest.raises(ir.CompileError, match=rf":2:\d+: error: .*{message}"):
