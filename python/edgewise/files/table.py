@@ -106,7 +106,7 @@ class Table:
         self._body = re.sub(rf"\n{lines.ignored}(?=\n)", "", body)[1:].encode()
         try:
             frame = self._parse()
-        except pandas.errors.ParserError:
+        except (pandas.errors.ParserError, pandas.errors.EmptyDataError):
             frame = None
         # pandas fills up a short line, and lets a quote run on into the next one.
         num_lines = self._body.count(b"\n")

@@ -326,3 +326,10 @@ def test_a_stray_character_loses_no_edge_and_changes_no_other(read, sep):
             assert f"line {row + 1} " in str(error), lines
         else:
             assert found[:row] + found[row + 1 :] == edges[:row] + edges[row + 1 :], lines
+
+
+def test_a_table_of_nothing_but_a_byte_order_mark(tmp_path):
+    path = tmp_path / "edges.txt"
+    path.write_text("src dst\n\ufeff", encoding="utf-8")
+    with pytest.raises(ew.DGLError, match="line 2 .* has 1 column"):
+        ew.read_graph(path)
