@@ -49,6 +49,19 @@ LogicalResult findDynamicLoop(linalg::LinalgOp op, std::optional<unsigned> &dyna
   return success();
 }
 
+/// Upstream compares the operands' shapes only if no loop is dynamic.
+LogicalResult checkStaticExtents(linalg::LinalgOp op) {
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [axis, index, extent] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults(), op.getShape(&operand)))
+      if (auto loop = dyn_cast<AffineDimExpr>(index); loop && ranges[loop.getPosition()] != extent)
+        return op.emitOpError("needs axis ")
+               << axis << " of operand " << operand.getOperandNumber() << " to have length "
+               << ranges[loop.getPosition()] << ", got " << operand.get().getType();
+  return success();
+}
+
 /// Upstream checks an index only at the first and the last iteration.
 bool staysInside(AffineExpr index, ArrayRef<int64_t> loops, int64_t extent) {
   SmallVector<std::optional<int64_t>> lower(loops.size(), 0), upper;
@@ -80,7 +93,7 @@ LogicalResult Normalizer::readIndex(Value result, Operation *user, unsigned loop
 
 LogicalResult Normalizer::readStructured(linalg::LinalgOp op) {
   std::optional<unsigned> dynamicLoop;
-  if (failed(findDynamicLoop(op, dynamicLoop)))
+  if (failed(findDynamicLoop(op, dynamicLoop)) || failed(checkStaticExtents(op)))
     return failure();
   OpBuilder &builder = terms.builder;
   Shape shape;

@@ -131,3 +131,19 @@ func.func @padding_past_64_bits(%x: tensor<8xf32>, %fill: f32) -> tensor<6xf32> 
   } : tensor<8xf32> to tensor<6xf32>
   return %y : tensor<6xf32>
 }
+
+// -----
+
+func.func @result_too_wide(%x: tensor<?x8xf32>, %w: tensor<8x4xf32>) -> tensor<?x8xf32> {
+  // expected-error @below {{needs axis 1 of operand 2 to have length 4, got 'tensor<?x8xf32>'}}
+  %y = linalg.matmul ins(%x, %w : tensor<?x8xf32>, tensor<8x4xf32>) outs(%x : tensor<?x8xf32>) -> tensor<?x8xf32>
+  return %y : tensor<?x8xf32>
+}
+
+// -----
+
+func.func @matrix_too_tall(%x: tensor<?x8xf32>, %w: tensor<16x8xf32>) -> tensor<?x8xf32> {
+  // expected-error @below {{needs axis 0 of operand 1 to have length 8, got 'tensor<16x8xf32>'}}
+  %y = linalg.matmul ins(%x, %w : tensor<?x8xf32>, tensor<16x8xf32>) outs(%x : tensor<?x8xf32>) -> tensor<?x8xf32>
+  return %y : tensor<?x8xf32>
+}
