@@ -70,7 +70,7 @@ public:
 
 private:
   template <typename Object>
-  Object *own(std::shared_ptr<Object> object) {
+  Object *own(const std::shared_ptr<Object> &object) {
     owned.objects.push_back(object);
     return object.get();
   }

@@ -173,8 +173,9 @@ size_t countSharingLoop(IndexBuilder &builder, const BlockContext &context,
       break;
     std::optional<int64_t> needed =
         SweepEmitter(builder, context, stage, SweepPart::Whole).registersOfRow();
-    if (!needed || (free -= *needed) < 0)
+    if (!needed || *needed > free)
       break;
+    free -= *needed;
     ++count;
   }
   return std::max<size_t>(count, 1);
