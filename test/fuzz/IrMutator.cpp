@@ -147,8 +147,8 @@ private:
 
 } // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] size_t
+// NOLINTNEXTLINE(readability-identifier-naming)
 LLVMFuzzerCustomMutator(char *data, size_t size, size_t mostSize, unsigned seed) {
   std::string_view text(data, size);
   // The first line has the options.
