@@ -68,7 +68,9 @@ std::optional<SmallVector<int64_t>> takeIntegers(StringRef &text, StringRef clos
 std::string faultOfAxes(StringRef name, bool isInDictionary, StringRef text) {
   std::optional<SmallVector<int64_t>> axes;
   if (!isInDictionary) {
-    if (takeToken(text) != "[" || !(axes = takeIntegers(text, "]")))
+    if (takeToken(text) == "[")
+      axes = takeIntegers(text, "]");
+    if (!axes)
       return "'" + name.str() + "' needs a list of integers, such as [1, 0]";
   } else if (all_of(ArrayRef<StringRef>{"array", "<", "i64", ":"},
                     [&](StringRef expected) { return takeToken(text) == expected; })) {
@@ -149,13 +151,13 @@ std::optional<TextFault> findParserHazard(StringRef text) {
     if (StringRef(")]}>").contains(token[0]) && depth > 0)
       --depth;
     if (StringRef("([{<").contains(token[0]) && ++depth > kMaxNesting)
-      return TextFault{token.data(),
+      return TextFault{token.begin(),
                        "brackets are nested past the limit of " + std::to_string(kMaxNesting)};
     if (std::string message = faultOf(previous, token, text); !message.empty())
-      return TextFault{token.data(), message};
+      return TextFault{token.begin(), message};
     if (lists.isTooLong(previous, token, text, depth))
-      return TextFault{token.data(), "a list of elements needs a static type with at most " +
-                                         std::to_string(kMaxResultNumber) + " of them"};
+      return TextFault{token.begin(), "a list of elements needs a static type with at most " +
+                                          std::to_string(kMaxResultNumber) + " of them"};
   }
   return std::nullopt;
 }
