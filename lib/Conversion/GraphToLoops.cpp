@@ -18,6 +18,10 @@ namespace edgewise {
 
 namespace {
 
+Value convertFloat(OpBuilder &builder, Type type, Value value) {
+  return convertScalarToDtype(builder, value.getLoc(), value, type, /*isUnsignedCast=*/false);
+}
+
 using graph::Key;
 
 class LoopLowering {
@@ -122,19 +126,16 @@ private:
     outline(total.getInput());
     Value rows = memref::DimOp::create(builder, inputs[0], 0);
     Value zero = arith::ConstantOp::create(builder, builder.getF64FloatAttr(0));
-    auto convertTo = [&](Type type, Value value) {
-      return convertScalarToDtype(builder, builder.getLoc(), value, type, /*isUnsignedCast=*/false);
-    };
     forEachElement(output, [&](const SmallVector<Value> &to) {
       auto addRow = [&](OpBuilder &, Location, Value row, ValueRange sum) {
         SmallVector<Value> from{row};
         from.append(to);
-        Value next = arith::AddFOp::create(builder, sum[0],
-                                           convertTo(zero.getType(), load(inputs[0], from)));
+        Value next = arith::AddFOp::create(
+            builder, sum[0], convertFloat(builder, zero.getType(), load(inputs[0], from)));
         scf::YieldOp::create(builder, next);
       };
       auto loop = scf::ForOp::create(builder, index(0), rows, index(1), zero, addRow);
-      store(convertTo(elementOf(output), loop.getResult(0)), to);
+      store(convertFloat(builder, elementOf(output), loop.getResult(0)), to);
     });
   }
 
@@ -207,9 +208,8 @@ void widenSum(graph::ReduceOp reduce) {
   DenseBuilder dense{builder, reduce.getLoc()};
   auto convertTo = [&](Type type, Value rows) {
     return dense.map(shapeOf(rows), type, Access::whole(rows),
-                     [&](OpBuilder &b, Location loc, ValueRange operands) {
-                       return convertScalarToDtype(b, loc, operands[0], type,
-                                                   /*isUnsignedCast=*/false);
+                     [&](OpBuilder &b, Location, ValueRange operands) {
+                       return convertFloat(b, type, operands[0]);
                      });
   };
   Value wide = graph::ReduceOp::create(builder, dense.loc, Combiner::addf, reduce.getGraph(),

@@ -5,7 +5,6 @@
 #include "lib/Target/Cpu.h"
 #include "lib/Target/Gpu.h"
 
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
@@ -39,17 +38,6 @@ void report(const Diagnostic &diagnostic, const Listeners &listeners) {
                           position ? int32_t(position.getColumn()) : 0, message.c_str()});
   for (const Diagnostic &note : diagnostic.getNotes())
     report(note, listeners);
-}
-
-LogicalResult checkText(const llvm::SourceMgr &sources, MLIRContext &context) {
-  const llvm::MemoryBuffer &source = *sources.getMemoryBuffer(sources.getMainFileID());
-  std::optional<TextFault> fault =
-      isBytecode(source) ? std::nullopt : findParserHazard(source.getBuffer());
-  if (!fault)
-    return success();
-  auto [line, column] = sources.getLineAndColumn(SMLoc::getFromPointer(fault->position));
-  return emitError(FileLineColLoc::get(&context, source.getBufferIdentifier(), line, column),
-                   fault->message);
 }
 
 bool isGpuCode(CodeFormat format) {

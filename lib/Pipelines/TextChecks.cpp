@@ -1,5 +1,7 @@
 #include "lib/Pipelines/TextChecks.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -18,6 +20,7 @@ namespace {
 constexpr int64_t kMaxNesting = 4096;
 /// It makes room for all the results up to the one that is used, before it looks for their op.
 constexpr int64_t kMaxResultNumber = 1 << 20;
+constexpr uint64_t kMaxListedElements = 1 << 20;
 
 void skipSpace(StringRef &text) {
   constexpr StringRef kSpace(" \t\r\n\0", 5);
@@ -115,7 +118,7 @@ public:
     if (awaited != std::pair(token, depth))
       return false;
     awaited = {};
-    return elementsOf(rest) > kMaxResultNumber;
+    return elementsOf(rest) > kMaxListedElements;
   }
 
 private:
@@ -157,9 +160,21 @@ std::optional<TextFault> findParserHazard(StringRef text) {
       return TextFault{token.begin(), message};
     if (lists.isTooLong(previous, token, text, depth))
       return TextFault{token.begin(), "a list of elements needs a static type with at most " +
-                                          std::to_string(kMaxResultNumber) + " of them"};
+                                          std::to_string(kMaxListedElements) + " of them"};
   }
   return std::nullopt;
+}
+
+LogicalResult checkText(const SourceMgr &sources, mlir::MLIRContext &context) {
+  const MemoryBuffer &source = *sources.getMemoryBuffer(sources.getMainFileID());
+  std::optional<TextFault> fault =
+      mlir::isBytecode(source) ? std::nullopt : findParserHazard(source.getBuffer());
+  if (!fault)
+    return success();
+  auto [line, column] = sources.getLineAndColumn(SMLoc::getFromPointer(fault->position));
+  return mlir::emitError(
+      mlir::FileLineColLoc::get(&context, source.getBufferIdentifier(), line, column),
+      fault->message);
 }
 
 } // namespace edgewise

@@ -37,14 +37,15 @@ ew_status multiplyInFramework(void *framework, const DLTensor *a, const DLTensor
 
 /// Runs Python's signal handlers, so that Ctrl-C raises.
 ew_status handleSignals(void *) {
+  // They run on the main thread alone, so no other waits for the GIL. A fork can change which it
+  // is.
+  if (gettid() != getpid())
+    return nullptr;
   return runCallback([] {
     if (PyErr_CheckSignals() != 0)
       throw nb::python_error();
   });
 }
-
-/// Python handles signals on no other. A fork makes any thread the main one, so nothing is cached.
-bool isMainThread() { return gettid() == getpid(); }
 
 /// -1 for a bare "cuda".
 int32_t parseGpuIndex(std::string_view name) {
@@ -108,7 +109,7 @@ void runInContext(const Placement &placement, const std::function<void(Context &
   ew_context_set_matmul(context.get(),
                         framework == Framework::DLPack ? nullptr : multiplyInFramework, &framework);
   ew_context_set_allocator(context.get(), nullptr, nullptr);
-  ew_context_set_interrupt(context.get(), isMainThread() ? handleSignals : nullptr, nullptr);
+  ew_context_set_interrupt(context.get(), handleSignals, nullptr);
   context.setThreads(numThreads);
   if (placement.isGpu()) {
     context.setDevice(placement.device.device_id);

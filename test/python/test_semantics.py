@@ -340,6 +340,17 @@ def test_offsets_are_64_bit(build):
     assert_equal(module(make_graph(src, range(4), count, 4), x), x[src])
 
 
+@pytest.mark.parametrize("stride", [-3, 0, 2**62])
+def test_the_stride_of_a_slice_of_one_element_has_no_effect(build, stride):
+    text = f"""func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {{
+      %stride = arith.constant {stride} : index
+      %one = tensor.extract_slice %x[3] [1] [%stride] : tensor<4xf32> to tensor<1xf32>
+      %y = tensor.insert_slice %one into %x[1] [1] [%stride] : tensor<1xf32> into tensor<4xf32>
+      return %y : tensor<4xf32>
+    }}"""
+    assert_equal(build(text)(torch.arange(4.0)), [0, 3, 2, 3])
+
+
 def test_the_reference_loses_no_small_term_of_a_hubs_sum():
     text = graph_function("message copy_e reduce sum", SCALARS, edge=SCALARS)
     terms = torch.cat([torch.tensor([2.0**24]), torch.ones(10_000)])

@@ -201,16 +201,20 @@ LogicalResult Normalizer::readInsertSlice(tensor::InsertSliceOp op) {
 
 LogicalResult Normalizer::readPad(tensor::PadOp op) {
   std::optional<unsigned> dynamicAxis = dynamicAxisOf(op.getSourceType());
+  auto refuse = [&] {
+    return op.emitOpError("needs constant padding of at least 0, on static axes");
+  };
+  if (dynamicAxis != dynamicAxisOf(op.getType()))
+    return refuse();
   Shape offsets;
   for (auto [axis, mixedLow, mixedHigh] :
        llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
     std::optional<int64_t> low = constantOf(mixedLow), high = constantOf(mixedHigh);
-    int64_t added = axis == dynamicAxis || dynamicAxis != dynamicAxisOf(op.getType())
+    int64_t added = axis == dynamicAxis
                         ? 0
                         : op.getType().getDimSize(axis) - op.getSourceType().getDimSize(axis);
-    if (!low || !high || *low < 0 || *high < 0 || dynamicAxis != dynamicAxisOf(op.getType()) ||
-        llvm::checkedAdd(*low, *high) != added)
-      return op.emitOpError("needs constant padding of at least 0, on static axes");
+    if (!low || !high || *low < 0 || *high < 0 || llvm::checkedAdd(*low, *high) != added)
+      return refuse();
     if (axis != dynamicAxis)
       offsets.push_back(*low);
   }

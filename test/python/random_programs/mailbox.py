@@ -122,7 +122,13 @@ class Reducer:
         named = {"": "dot", "a": "vecmat"}.get(features, "contract")
         op = self.block.random.choice([named, "generic"])
         equation = f"k,k{features}->{features}"
-        return contract(self.block, op, equation, weights, mailbox, mailbox.features, self.degree)
+
+        def sum_as_messages(evaluation):
+            messages = torch.einsum("nk,nk...->nk...", evaluation[weights], evaluation[mailbox])
+            return evaluation.accumulate(messages, "sum")
+
+        operands = (weights, mailbox, mailbox.features, self.degree)
+        return contract(self.block, op, equation, *operands, sum_products=sum_as_messages)
 
     def first_message(self, mailbox):
         zeros, ones = listed([0] * mailbox.rank), listed([1] * mailbox.rank)

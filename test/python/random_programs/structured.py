@@ -56,8 +56,11 @@ def contraction_text(block, op, equation, a, b, outs):
     return f"linalg.generic {generic_attributes(loops, *operands)} {arguments} {region} -> {result}"
 
 
-def contract(block, op, equation, a, b, shape, length, initial=None):
-    """Sums `length` products for each element of a result of `shape`."""
+def contract(block, op, equation, a, b, shape, length, initial=None, sum_products=None):
+    """Sums `length` products for each element of a result of `shape`.
+
+    `sum_products(evaluation)` takes the place of PyTorch's einsum.
+    """
     batched = "..." + equation.replace(",", ",...").replace("->", "->...")
     magnitude = a.magnitude * b.magnitude * length
     rows = a if a.lead else b
@@ -65,12 +68,10 @@ def contract(block, op, equation, a, b, shape, length, initial=None):
     addends = [] if initial is None else [initial]
 
     def evaluate(evaluation):
-        left, right = evaluation[a], evaluation[b]
-        if a.shape == (DYNAMIC,) and equation.startswith("k,k"):
-            # Over a mailbox, this is a sum of messages like any other.
-            total = evaluation.accumulate(torch.einsum("nk,nk...->nk...", left, right), "sum")
+        if sum_products:
+            total = sum_products(evaluation)
         else:
-            total = torch.einsum(batched, left, right)
+            total = torch.einsum(batched, evaluation[a], evaluation[b])
         return sum((evaluation[addend] for addend in addends), total)
 
     return block.define(
