@@ -53,4 +53,5 @@ if(EDGEWISE_BUILD_PYTHON)
   # The tests of random programs have the seeds from 0 on.
   add_quick_run(differential 3 100000)
   add_quick_run(differential 1 480402379 -weighted-sum-on-a-hub)
+  add_quick_run(differential 1 820725397 -gradient-that-cancels)
 endif()

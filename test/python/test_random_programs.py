@@ -13,7 +13,7 @@ import pytest
 import torch
 from commands import tool
 from random_programs import elementwise, generate, graphs, integers, regions
-from random_programs.agreement import Expectation, IllConditioned
+from random_programs.agreement import Expectation, IllConditioned, cancelled_scale
 from random_programs.derivative import Derivative
 from random_programs.evaluation import ProgramPrecision
 from random_programs.running import bits, run_module, runtime_graph
@@ -161,6 +161,14 @@ def test_agreement_rule_notices_one_wrong_element(seed):
     last_row = results[0][-1]
     last_row[(0,) * last_row.ndim] += 1e-3 * (1 + last_row.abs().max())
     assert len(expectation.mismatches(results)) == 1
+
+
+def test_only_a_gradient_that_cancels_borrows_a_scale():
+    cancelled, unused, small, large = (
+        torch.tensor([0, peak], dtype=torch.float64) for peak in (-1e-15, 0, -3, 200)
+    )
+    gradients = [cancelled, unused, small, large, torch.empty(0)]
+    assert [cancelled_scale(gradient, gradients) for gradient in gradients[:4]] == [3, 0, 0, 0]
 
 
 def test_a_seed_fixes_its_program():

@@ -2,6 +2,7 @@
 
 import torch
 
+from .derivative import Derivative
 from .evaluation import Oracle, ProgramPrecision
 from .values import DTYPES
 
@@ -9,6 +10,8 @@ F32_TOLERANCE = 1e-5
 # Low enough to expose any step of an f64 program that is taken in f32.
 F64_TOLERANCE = 1e-11
 TIMES_PYTORCH_ERROR = 4
+# A result that stays below this, yet is not 0, is the oracle's own rounding error.
+RESIDUE = 1e-11
 
 
 class IllConditioned(Exception):
@@ -27,6 +30,14 @@ def hub_drift(graph):
     return min(int(graph.degrees().max(initial=0)), 4096) * 2.0**-26
 
 
+def cancelled_scale(gradient, gradients):
+    """A gradient that cancels to 0 hides its terms' size, so the smallest other one stands in."""
+    if not 0 < gradient.abs().max() < RESIDUE:
+        return 0
+    peaks = [other.abs().max().item() for other in gradients if other.numel()]
+    return min((peak for peak in peaks if peak >= RESIDUE), default=0)
+
+
 class Expectation:
     def __init__(self, program):
         self.dtypes = [DTYPES[result.dtype] for result in program.results]
@@ -43,7 +54,8 @@ class Expectation:
             if not error < 0.1:
                 raise IllConditioned(f"PyTorch's own error is {error:.2g}")
             drift = 0 if result.lead or floor == F64_TOLERANCE else hub_drift(program.graph)
-            self.tolerances.append(floor + drift + TIMES_PYTORCH_ERROR * error)
+            scale = cancelled_scale(exact, self.exact) if isinstance(program, Derivative) else 0
+            self.tolerances.append(floor * (1 + scale) + drift + TIMES_PYTORCH_ERROR * error)
 
     def mismatches(self, results):
         """Describes each way in which `results` are wrong."""
