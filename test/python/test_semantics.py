@@ -351,6 +351,15 @@ def test_the_stride_of_a_slice_of_one_element_has_no_effect(build, stride):
     assert_equal(build(text)(torch.arange(4.0)), [0, 3, 2, 3])
 
 
+def test_an_integer_is_rounded_when_it_is_converted_to_half_precision(build):
+    text = """func.func @f(%n: tensor<3xi64>) -> tensor<3xf32> {
+      %half = arith.sitofp %n : tensor<3xi64> to tensor<3xbf16>
+      %wide = arith.extf %half : tensor<3xbf16> to tensor<3xf32>
+      return %wide : tensor<3xf32>
+    }"""
+    assert_equal(build(text)(torch.tensor([256, 257, 259])), [256, 256, 260])
+
+
 def test_the_reference_loses_no_small_term_of_a_hubs_sum():
     text = graph_function("message copy_e reduce sum", SCALARS, edge=SCALARS)
     terms = torch.cat([torch.tensor([2.0**24]), torch.ones(10_000)])

@@ -10,6 +10,8 @@ F32_TOLERANCE = 1e-5
 # Low enough to expose any step of an f64 program that is taken in f32.
 F64_TOLERANCE = 1e-11
 TIMES_PYTORCH_ERROR = 4
+LARGEST_OWN_ERROR = 0.1
+NEIGHBOURS = 5
 # A result that stays below this, yet is not 0, is the oracle's own rounding error.
 RESIDUE = 1e-11
 
@@ -38,34 +40,75 @@ def cancelled_scale(gradient, gradients):
     return min((peak for peak in peaks if peak >= RESIDUE), default=0)
 
 
+def nudged(tensor, generator):
+    """With each f32 or f64 moved by at most about a unit in its last place."""
+    if tensor.dtype not in (torch.float32, torch.float64):
+        return tensor
+    steps = torch.randint(-1, 2, tensor.shape, generator=generator).to(tensor.dtype)
+    return tensor * (1 + steps * torch.finfo(tensor.dtype).eps)
+
+
+def largest_errors(results, exact):
+    return torch.tensor(
+        [
+            errors(result, x).max().item() if x.is_floating_point() and x.numel() else 0.0
+            for result, x in zip(results, exact, strict=True)
+        ],
+        dtype=torch.float64,
+    )
+
+
+def typical_errors(program):
+    """The median of PyTorch's errors on inputs next to the program's."""
+    generator, samples = torch.Generator().manual_seed(program.seed), []
+    for _ in range(NEIGHBOURS):
+        inputs = [nudged(tensor, generator) for tensor in program.inputs]
+        exact, own = (program.evaluate(way, inputs) for way in (Oracle(), ProgramPrecision()))
+        samples.append(largest_errors(own, exact))
+    return torch.stack(samples).median(0).values
+
+
 class Expectation:
     def __init__(self, program):
+        self.program = program
         self.dtypes = [DTYPES[result.dtype] for result in program.results]
         self.exact = program.evaluate(Oracle())
         # Two orders of summation, because the error of one can be small by luck.
-        own = [program.evaluate(ProgramPrecision(backwards)) for backwards in (False, True)]
-        floor = F64_TOLERANCE if program.function.dtypes == {"f64"} else F32_TOLERANCE
-        self.tolerances = []
-        for result, exact, *inexact in zip(program.results, self.exact, *own, strict=True):
-            if not exact.is_floating_point() or not exact.numel():
-                self.tolerances.append(0)
-                continue
-            error = torch.stack([errors(tensor, exact).max() for tensor in inexact]).max().item()
-            if not error < 0.1:
-                raise IllConditioned(f"PyTorch's own error is {error:.2g}")
-            drift = 0 if result.lead or floor == F64_TOLERANCE else hub_drift(program.graph)
-            scale = cancelled_scale(exact, self.exact) if isinstance(program, Derivative) else 0
-            self.tolerances.append(floor * (1 + scale) + drift + TIMES_PYTORCH_ERROR * error)
+        own = (program.evaluate(ProgramPrecision(backwards)) for backwards in (False, True))
+        self.own_errors = torch.maximum(*(largest_errors(results, self.exact) for results in own))
+        if not self.own_errors.max() < LARGEST_OWN_ERROR:
+            raise IllConditioned(f"PyTorch's own error is {self.own_errors.max():.2g}")
 
     def mismatches(self, results):
         """Describes each way in which `results` are wrong."""
         if len(results) != len(self.exact):
             return [f"{len(results)} results, expected {len(self.exact)}"]
-        found = (self._mismatch(index, result) for index, result in enumerate(results))
+        if not self._mismatches(results, self.own_errors):
+            return []
+        # Both orders can be lucky. More samples are too slow to take every time.
+        typical = typical_errors(self.program)
+        typical = typical.where(typical < LARGEST_OWN_ERROR, 0)
+        return self._mismatches(results, self.own_errors.maximum(typical))
+
+    def _mismatches(self, results, own_errors):
+        found = (
+            self._mismatch(index, result, self._tolerance(index, own_errors[index].item()))
+            for index, result in enumerate(results)
+        )
         return [f"result {index}: {text}" for index, text in enumerate(found) if text]
 
-    def _mismatch(self, index, actual):
-        exact, dtype, tolerance = self.exact[index], self.dtypes[index], self.tolerances[index]
+    def _tolerance(self, index, own_error):
+        program, exact = self.program, self.exact[index]
+        if not exact.is_floating_point() or not exact.numel():
+            return 0
+        is_f64 = program.function.dtypes == {"f64"}
+        floor = F64_TOLERANCE if is_f64 else F32_TOLERANCE
+        scale = cancelled_scale(exact, self.exact) if isinstance(program, Derivative) else 0
+        drift = 0 if program.results[index].lead or is_f64 else hub_drift(program.graph)
+        return floor * (1 + scale) + drift + TIMES_PYTORCH_ERROR * own_error
+
+    def _mismatch(self, index, actual, tolerance):
+        exact, dtype = self.exact[index], self.dtypes[index]
         if (actual.dtype, actual.shape) != (dtype, exact.shape):
             return f"{actual.dtype} {list(actual.shape)}, expected {dtype} {list(exact.shape)}"
         wrong = ~(errors(actual, exact) <= tolerance) if tolerance else actual != exact

@@ -8,7 +8,7 @@ import torch
 from .elementwise import apply, call, confine, mix
 from .integers import unsigned
 from .structured import broadcast, contract, mix_in_position, reduce_text, softmax
-from .values import DYNAMIC, FLOATS, hull, listed, type_of, typed
+from .values import DTYPES, DYNAMIC, FLOATS, hull, listed, type_of, typed
 
 COMBINERS = {
     "sum": ("arith.addf", 0),
@@ -71,9 +71,10 @@ class Reducer:
         block = self.block
         degree = block.write(f"arith.index_cast {block.dynamic_size(mailbox)} : index to i64")
         degree = block.write(f"arith.sitofp {degree} : i64 to {like.dtype}")
+        dtype = DTYPES[like.dtype]
         return block.emit(
             f"tensor.splat {degree} : {like.type}",
-            lambda like, mailbox: torch.full_like(like, mailbox.shape[1]),
+            lambda like, mailbox: torch.tensor(mailbox.shape[1]).to(dtype).expand(like.shape),
             like,
             mailbox,
             bounds=(1, self.degree),

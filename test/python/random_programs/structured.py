@@ -9,7 +9,7 @@ import torch
 from . import elementwise, integers
 from .block import Block, signature
 from .elementwise import apply, confine, image, mix
-from .values import DYNAMIC, POSITIVE, SIGNED, Uniform, Value, listed, symmetric, type_of, typed
+from .values import POSITIVE, SIGNED, Uniform, Value, listed, symmetric, type_of, typed
 
 BINARY = {
     "add": torch.add,

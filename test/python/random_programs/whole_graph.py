@@ -9,7 +9,7 @@ from .elementwise import apply, call, confine, convert, mix
 from .graphs import Rows
 from .integers import to_float
 from .structured import broadcast
-from .values import DYNAMIC, Value, listed, typed
+from .values import DTYPES, DYNAMIC, Value, listed, typed
 
 
 def reverse(function, graph):
@@ -45,7 +45,9 @@ def counts(block, text, array):
 def scale_by_degree(block, graph, x):
     degrees = counts(block, f"graph.degrees {typed(graph)}", graph.degrees())
     bounds = (0, int(graph.degrees().max(initial=0)))
-    degrees = convert(block, "arith.sitofp", degrees, x.dtype, bounds=bounds)
+    degrees = convert(
+        block, "arith.sitofp", degrees, x.dtype, lambda n: n.to(DTYPES[x.dtype]), bounds=bounds
+    )
     scale = call(block, "math.rsqrt", torch.rsqrt, apply(block, "arith.maximumf", degrees, 1))
     return apply(block, "arith.mulf", x, broadcast(block, scale, x, range(1, x.rank)))
 
@@ -64,7 +66,8 @@ def edge_softmax(block, graph, logits):
         x = evaluation[logits][0]
         groups = torch.from_numpy(graph.dst).reshape(-1, *[1] * (x.ndim - 1)).expand(x.shape)
         zeros = x.new_zeros(graph.rows["dst"].count, *x.shape[1:])
-        maxima = zeros.scatter_reduce(0, groups, x, "amax", include_self=False)
+        # As in every library, no gradient goes through the maxima.
+        maxima = zeros.scatter_reduce(0, groups, x.detach(), "amax", include_self=False)
         scores = (x - maxima[graph.dst]).exp()
         weights = scores / zeros.scatter_add(0, groups, scores)[graph.dst]
         return evaluation.rounded(weights, logits.dtype)[None]
