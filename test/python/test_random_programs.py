@@ -147,13 +147,17 @@ def test_agrees_with_pytorch(seed, order):
     assert not found, "\n".join(found)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_agreement_rule_notices_one_wrong_element(seed):
-    program = next(
+def program_without_halves(seed):
+    return next(
         program
         for program in map(generate, range(100 * seed, 100 * seed + 100))
         if len(program.graph.src) and program.function.dtypes <= {"f32", "f64"}
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agreement_rule_notices_one_wrong_element(seed):
+    program = program_without_halves(seed)
     expectation = Expectation(program)
     results = program.evaluate(ProgramPrecision())
     assert not expectation.mismatches(results)
@@ -161,6 +165,15 @@ def test_agreement_rule_notices_one_wrong_element(seed):
     last_row = results[0][-1]
     last_row[(0,) * last_row.ndim] += 1e-3 * (1 + last_row.abs().max())
     assert len(expectation.mismatches(results)) == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agreement_rule_notices_a_gradient_that_is_off_by_a_thousandth(seed):
+    derivative = Derivative(program_without_halves(seed))
+    expectation = Expectation(derivative)
+    gradients = derivative.evaluate(ProgramPrecision())
+    assert not expectation.mismatches(gradients)
+    assert expectation.mismatches([gradient * 1.001 for gradient in gradients])
 
 
 def test_only_a_gradient_that_cancels_borrows_a_scale():
