@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise import adjacency
 from edgewise.errors import DGLError
 from edgewise.graphs.editing import Editing, Graph
 from edgewise.graphs.ids import as_ids
+from edgewise.structure import Structure
 
 _NODE_ORDERS = (None, "degree", "rcmk", "custom")
 _EDGE_ORDERS = ("src", "dst", "custom")
@@ -43,7 +45,7 @@ def reorder_graph(
     if node_permute_algo == "custom":
         nodes = _permutation(g, config, "nodes_perm", g.num_nodes())
     elif node_permute_algo == "rcmk":
-        nodes = _cuthill_mckee(*structure.edges(), g.num_nodes()).to(g.device)
+        nodes = _cuthill_mckee(structure).to(g.device)
     elif node_permute_algo == "degree":
         nodes = structure.degrees("dst").argsort(descending=True, stable=True)
     else:
@@ -69,11 +71,16 @@ def _permutation(g: Editing, config: Mapping[str, Any], name: str, count: int) -
     return ids
 
 
-def _cuthill_mckee(src: Tensor, dst: Tensor, count: int) -> Tensor:
+def _cuthill_mckee(structure: Structure) -> Tensor:
     import scipy.sparse.csgraph
 
+    count = structure.num_src
     if count == 0:
         return torch.arange(0)
-    ones, ends = torch.ones(len(src)).numpy(), (src.cpu().numpy(), dst.cpu().numpy())
-    matrix = scipy.sparse.csr_array((ones, ends), shape=(count, count))
+    # Neighbours stay in the order of their edges, which decides ties as in DGL.
+    offsets, order = adjacency.grouped_by(structure, "src")
+    arrays = (torch.ones(len(order)), structure.end("dst")[order], offsets)
+    matrix = scipy.sparse.csr_array(
+        tuple(array.cpu().numpy().copy() for array in arrays), shape=(count, count)
+    )
     return torch.tensor(scipy.sparse.csgraph.reverse_cuthill_mckee(matrix).copy()).long()

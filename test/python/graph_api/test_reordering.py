@@ -1,5 +1,7 @@
 """``reorder_graph`` renumbers a graph and changes nothing else."""
 
+from random import Random
+
 import pytest
 import torch
 
@@ -65,3 +67,11 @@ def test_a_wrong_order_is_refused(arguments, message):
 def test_several_types_are_refused():
     with pytest.raises(ew.DGLError, match="needs a homogeneous graph"):
         ew.reorder_graph(ew.rand_bipartite("u", "e", "v", 2, 2, 2))
+
+
+def test_rcmk_breaks_ties_as_dgl_does():
+    """The expected order is that of DGL 2.2.1."""
+    random = Random(1)
+    src, dst = ([random.randrange(8) for _ in range(20)] for _ in range(2))
+    new = ew.reorder_graph(ew.graph((src, dst), num_nodes=8), "rcmk")
+    assert new.ndata[ew.NID].tolist() == [7, 5, 3, 6, 1, 4, 0, 2]
