@@ -1,5 +1,7 @@
 """The agreement rule: how far a result may be from the f64 oracle."""
 
+from functools import cached_property
+
 import torch
 
 from .derivative import Derivative
@@ -104,11 +106,15 @@ class Expectation:
             return [f"{len(results)} results, expected {len(self.exact)}"]
         if not self._mismatches(results, self.own_errors, self.exact):
             return []
-        # A small error or value can be luck. More samples are too slow to take every time.
+        return self._mismatches(results, *self._sampled_errors_and_sizes)
+
+    @cached_property
+    def _sampled_errors_and_sizes(self):
+        """A small error or value can be luck. More samples are too slow to take every time."""
         typical = typical_errors(self.program)
         typical = typical.where(typical < LARGEST_OWN_ERROR, 0)
         sizes = sizes_of_terms(self.program, self.exact) if self.is_derivative else self.exact
-        return self._mismatches(results, self.own_errors.maximum(typical), sizes)
+        return self.own_errors.maximum(typical), sizes
 
     def _mismatches(self, results, own_errors, sizes):
         found = (

@@ -66,7 +66,7 @@ def edge_softmax(block, graph, logits):
         x = evaluation[logits][0]
         groups = torch.from_numpy(graph.dst).reshape(-1, *[1] * (x.ndim - 1)).expand(x.shape)
         zeros = x.new_zeros(graph.rows["dst"].count, *x.shape[1:])
-        # As in every library, no gradient goes through the maxima.
+        # As in torch.softmax, no gradient goes through the maxima.
         maxima = zeros.scatter_reduce(0, groups, x.detach(), "amax", include_self=False)
         scores = (x - maxima[graph.dst]).exp()
         weights = scores / zeros.scatter_add(0, groups, scores)[graph.dst]
